@@ -1,0 +1,1 @@
+//! The OTLP sender and counting sink of the benchmarks.

@@ -1,0 +1,68 @@
+//! What enrichment learns about one MCP span, for events and metrics.
+
+/// Where a span sits in its trace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SpanLink {
+    pub trace_id: [u8; 16],
+    pub span_id: [u8; 8],
+    /// All zero for a root span.
+    pub parent_id: [u8; 8],
+}
+
+/// What made a span an MCP span.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    /// It carried the filter's record.
+    #[default]
+    Record,
+    /// It carried MCP attributes plainly, as from an SDK.
+    Plain,
+    /// Envoy made it for a path configured as MCP, and the filter never saw the request.
+    Unfiltered,
+}
+
+/// One MCP span after enrichment. All text is sanitised, and no raw identifier is here.
+#[derive(Clone, Debug, Default)]
+pub struct Call<'a> {
+    pub link: SpanLink,
+    pub origin: Origin,
+    pub start_unix_nanos: u64,
+    pub end_unix_nanos: u64,
+    pub http_status: Option<u16>,
+    pub user_agent: Option<&'a str>,
+
+    pub family: &'a str,
+    pub via: Option<&'a str>,
+    pub client_name: Option<&'a str>,
+    pub client_version: Option<&'a str>,
+    pub client_source: Option<&'a str>,
+    pub declared_name: Option<&'a str>,
+    pub declared_version: Option<&'a str>,
+    pub declared_source: Option<&'a str>,
+    pub hint: Option<&'a str>,
+    /// `None` when the request stated none, as legacy calls after the handshake do.
+    pub capabilities: Option<Vec<&'a str>>,
+
+    pub method: Option<&'a str>,
+    pub tool: Option<&'a str>,
+    pub prompt: Option<&'a str>,
+    pub request_id: Option<&'a str>,
+    pub request_body: Option<&'a str>,
+    pub protocol_version: Option<&'a str>,
+    pub requested_version: Option<&'a str>,
+    pub served_version: Option<&'a str>,
+    pub mismatch: Option<bool>,
+    pub outcome: Option<&'a str>,
+    pub error_type: Option<&'a str>,
+    pub gate_refusal: Option<&'a str>,
+    pub session_hash: Option<&'a str>,
+
+    pub user_pid: Option<&'a str>,
+    pub account_pid: Option<&'a str>,
+    pub key_id: Option<&'a str>,
+    pub auth_mode: Option<&'a str>,
+    pub oauth_client_id: Option<&'a str>,
+    pub scopes: Option<Vec<&'a str>>,
+    /// Each `mcp.context.<name>` attribute, under its full name.
+    pub context: Vec<(&'a str, &'a str)>,
+}

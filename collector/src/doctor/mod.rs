@@ -1,0 +1,1 @@
+//! Finds the missing link between a gateway and its collector.

@@ -1,0 +1,1 @@
+//! Names the product behind a client's strings.

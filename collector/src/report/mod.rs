@@ -1,0 +1,1 @@
+//! Answers questions about clients and users from stored spans.

@@ -1,0 +1,1 @@
+//! The proxy-wasm filter that records who calls an MCP server.

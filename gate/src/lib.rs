@@ -1,0 +1,1 @@
+//! The proxy-wasm filter that lists and allows tools by verified scopes.

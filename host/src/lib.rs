@@ -1,0 +1,1 @@
+//! Envoy host plumbing shared by the Wasm modules.

@@ -1,0 +1,10 @@
+//! Wire formats, with no I/O: MCP messages and SSE, the record, sanitising and OTLP.
+
+#![warn(missing_docs)]
+
+pub mod attr;
+pub mod mcp;
+#[cfg(feature = "otlp")]
+pub mod otlp;
+pub mod sanitise;
+pub mod user_agent;

@@ -1,0 +1,1 @@
+//! MCP messages and server-sent events, read as they stream.
