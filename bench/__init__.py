@@ -1,0 +1,1 @@
+"""Benchmarks. Each module here with a function `suite(options)` that yields Markdown is one suite."""

@@ -1,0 +1,23 @@
+"""What all suites share: interleaved rounds, readings of a process, and tables."""
+
+from bench.runner.readings import Usage, cpu_seconds, hardware, peak_mib, resident_mib, run_to_end
+from bench.runner.rounds import Figure, Options, Sample, interleave, progress, require
+from bench.runner.tables import Target, table, targets
+
+__all__ = [
+    "Figure",
+    "Options",
+    "Sample",
+    "Target",
+    "Usage",
+    "cpu_seconds",
+    "hardware",
+    "interleave",
+    "peak_mib",
+    "progress",
+    "require",
+    "resident_mib",
+    "run_to_end",
+    "table",
+    "targets",
+]
