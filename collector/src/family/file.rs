@@ -1,0 +1,85 @@
+//! Reads a rules file.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{anyhow, bail};
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::table::{Kind, Rule, Table};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Family {
+    #[serde(default)]
+    starts: Vec<Spanned<String>>,
+    #[serde(default)]
+    exact: Vec<Spanned<String>>,
+    #[serde(default)]
+    contains: Vec<Spanned<String>>,
+    #[serde(default)]
+    hints: Vec<Spanned<String>>,
+    #[serde(default)]
+    version_from_user_agent: bool,
+}
+
+/// Parses the YAML in `text`. Errors name `file` and the line.
+pub fn parse(text: &str, file: &str) -> anyhow::Result<Table> {
+    let families: Option<BTreeMap<String, Spanned<Family>>> = serde_saphyr::from_str(text)
+        .map_err(|error| anyhow!("{file}: {}", error.without_snippet()))?;
+    let mut families: Vec<_> = families.into_iter().flatten().collect();
+    families.sort_by_key(|(_, family)| family.referenced.line());
+
+    let file: Arc<str> = file.into();
+    let mut table = Table::default();
+    for (
+        slug,
+        Spanned {
+            value: family,
+            referenced,
+            ..
+        },
+    ) in families
+    {
+        let slug = slug.to_lowercase();
+        if !is_slug(&slug) {
+            bail!(
+                "{file}, line {}: {slug:?} cannot be a family: use up to 64 letters, digits, `-`, `_` \
+                 and `.`, and not `unknown`",
+                referenced.line()
+            );
+        }
+        let lists = [
+            (Kind::Starts, family.starts),
+            (Kind::Exact, family.exact),
+            (Kind::Contains, family.contains),
+            (Kind::Hint, family.hints),
+        ];
+        for (kind, patterns) in lists {
+            for pattern in patterns {
+                let line = pattern.referenced.line();
+                let rule = Rule {
+                    family: slug.clone(),
+                    kind,
+                    pattern: pattern.value.clone(),
+                    version_from_user_agent: family.version_from_user_agent,
+                    file: Arc::clone(&file),
+                    line,
+                };
+                table
+                    .add(rule)
+                    .map_err(|why| anyhow!("{file}, line {line}: {:?} {why}", pattern.value))?;
+            }
+        }
+    }
+    Ok(table)
+}
+
+fn is_slug(slug: &str) -> bool {
+    (1..=64).contains(&slug.len())
+        && slug != super::UNKNOWN
+        && slug
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}

@@ -1,0 +1,157 @@
+//! The rules of one file, and how each kind of rule matches a name.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::text;
+use super::words::{Place, Trie, is_separator};
+
+/// How a rule's pattern is compared with a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Starts,
+    Exact,
+    Contains,
+    Hint,
+}
+
+/// One pattern, and the family that it gives.
+#[derive(Debug)]
+pub struct Rule {
+    pub family: String,
+    pub kind: Kind,
+    pub pattern: String,
+    /// The product declares a constant version, and tells the real one in its User-Agent.
+    pub version_from_user_agent: bool,
+    pub file: Arc<str>,
+    pub line: u64,
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            Kind::Starts => "starts",
+            Kind::Exact => "exact",
+            Kind::Contains => "contains",
+            Kind::Hint => "hints",
+        };
+        write!(
+            f,
+            "{kind} {:?} ({}, line {})",
+            self.pattern, self.file, self.line
+        )
+    }
+}
+
+#[derive(Default)]
+pub struct Table {
+    leading: Trie<Rule>,
+    /// Apart from the rest, so that a search from every character meets few paths.
+    anywhere: Trie<Rule>,
+}
+
+impl Table {
+    /// Adds `rule`, or says what is wrong with it.
+    pub fn add(&mut self, rule: Rule) -> Result<(), String> {
+        let (words, comment) = match rule.pattern.split_once('(') {
+            Some((words, comment)) => (words, Some(comment)),
+            None => (rule.pattern.as_str(), None),
+        };
+        if comment.is_some() && rule.kind != Kind::Starts {
+            return Err("has a comment, which only a `starts` pattern can have".into());
+        }
+        let starred = rule
+            .pattern
+            .strip_prefix('*')
+            .filter(|_| rule.kind == Kind::Contains);
+        if starred
+            .unwrap_or(&rule.pattern)
+            .contains(['*', '^', '$', '|', '\\'])
+        {
+            return Err("looks like a glob or a regular expression; write plain words".into());
+        }
+        let trie = if rule.kind == Kind::Contains {
+            &mut self.anywhere
+        } else {
+            &mut self.leading
+        };
+        let place = trie.add_path(words, comment).ok_or_else(|| {
+            format!(
+                "needs between 1 and {} letters or digits",
+                super::words::LONGEST
+            )
+        })?;
+        let conflict = trie
+            .values(place)
+            .find(|old| old.kind == rule.kind && old.family != rule.family);
+        if let Some(old) = conflict {
+            return Err(format!("already gives {} on line {}", old.family, old.line));
+        }
+        trie.insert(place, rule);
+        Ok(())
+    }
+
+    pub fn by_hint(&self, hint: &str) -> Option<&Rule> {
+        self.longest(Place::default(), hint, Kind::Hint)
+    }
+
+    /// The rule that names one of `comments` after the leading words of `name`, or after any name.
+    pub fn by_comment(&self, name: &str, comments: &str) -> Option<&Rule> {
+        if comments.is_empty() {
+            return None;
+        }
+        let named = self
+            .leading
+            .words(Place::default(), name)
+            .map(|(place, _)| place);
+        std::iter::once(Place::default())
+            .chain(named)
+            .filter_map(|place| self.leading.comment(place))
+            .filter_map(|place| {
+                text::comment_items(comments)
+                    .find_map(|item| self.longest(place, item, Kind::Starts))
+            })
+            .last()
+    }
+
+    /// The rule that matches the most leading words of `name`.
+    pub fn by_name(&self, name: &str) -> Option<&Rule> {
+        let mut best = None;
+        for (place, rest) in self.leading.words(Place::default(), name) {
+            let of_kind = |kind| self.leading.values(place).find(|rule| rule.kind == kind);
+            // The first word of `@scope/package` is not the package's whole name.
+            let whole = |_: &&Rule| {
+                text::is_only_version(rest) && !(name.starts_with('@') && rest.starts_with('/'))
+            };
+            best = of_kind(Kind::Exact)
+                .filter(whole)
+                .or_else(|| of_kind(Kind::Starts))
+                .or(best);
+        }
+        best
+    }
+
+    /// The first rule whose words stand anywhere in `text`.
+    pub fn by_content(&self, text: &str) -> Option<&Rule> {
+        let mut previous = ' ';
+        text.char_indices().find_map(|(at, c)| {
+            let starts_word = is_separator(std::mem::replace(&mut previous, c));
+            if is_separator(c) {
+                return None;
+            }
+            let places = self.anywhere.words(Place::default(), &text[at..]);
+            places
+                .flat_map(|(place, _)| self.anywhere.values(place))
+                .filter(|rule| starts_word || rule.pattern.starts_with('*'))
+                .last()
+        })
+    }
+
+    fn longest(&self, from: Place, text: &str, kind: Kind) -> Option<&Rule> {
+        let places = self.leading.words(from, text);
+        places
+            .flat_map(|(place, _)| self.leading.values(place))
+            .filter(|rule| rule.kind == kind)
+            .last()
+    }
+}
