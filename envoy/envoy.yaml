@@ -1,0 +1,185 @@
+# Envoy 1.37 or later in front of one MCP server, with the identity filter and tracing to the collector.
+# It only observes: the server still gets every request, with its token, and still decides.
+#
+# Change the lines marked CHANGE, start `mcp-identity serve`, then: envoy -c envoy/envoy.yaml
+
+admin:
+  address:
+    socket_address: {address: 127.0.0.1, port_value: 9901}
+
+static_resources:
+  listeners:
+    - name: mcp
+      address:
+        socket_address: {address: 127.0.0.1, port_value: 10000}
+      filter_chains:
+        - filters:
+            - name: envoy.filters.network.http_connection_manager
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+                stat_prefix: mcp
+                # An SSE stream may be silent for hours. The default would cut it after five minutes.
+                stream_idle_timeout: 0s
+
+                route_config:
+                  virtual_hosts:
+                    - name: mcp
+                      domains: ["*"]
+                      routes:
+                        - match: {prefix: /}
+                          # The default would cut every answer after 15 seconds.
+                          route: {cluster: mcp_server, timeout: 0s}
+
+                http_filters:
+                  # The filter takes the user only from claims that this one has verified, so it comes first.
+                  - name: envoy.filters.http.jwt_authn
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.jwt_authn.v3.JwtAuthentication
+                      providers:
+                        oauth:
+                          issuer: https://auth.example.com # CHANGE
+                          # Without an audience, a token meant for another service would count as a user.
+                          audiences: [https://mcp.example.com/mcp] # CHANGE
+                          remote_jwks:
+                            http_uri:
+                              uri: https://auth.example.com/.well-known/jwks.json # CHANGE
+                              cluster: jwks
+                              timeout: 2s
+                            # Keys are refreshed in the background, so requests do not wait for them.
+                            async_fetch: {}
+                          jwt_cache_config: {jwt_cache_size: 1000}
+                          # Envoy would otherwise strip Authorization before the server sees it.
+                          forward: true
+                          # The filter's auth.jwt_key must be the same word.
+                          payload_in_metadata: payload
+                      rules:
+                        - match: {prefix: /}
+                          requires:
+                            requires_any:
+                              requirements:
+                                - provider_name: oauth
+                                # A missing, opaque or expired token passes with no user, so that the client gets
+                                # the server's own 401, which tells it where to sign in. Envoy's would not.
+                                - allow_missing_or_failed: {}
+
+                  - name: mcp_identity
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.wasm.v3.Wasm
+                      config:
+                        name: mcp_identity
+                        # If the module ever crashes, traffic goes on without it.
+                        failure_policy: FAIL_OPEN
+                        vm_config:
+                          runtime: envoy.wasm.runtime.v8
+                          code:
+                            local: {filename: dist/mcp_identity.wasm} # CHANGE, unless you start Envoy above dist/
+                        # Every key is optional: see docs/filter.md.
+                        configuration:
+                          "@type": type.googleapis.com/google.protobuf.StringValue
+                          value: |
+                            {"auth": {"jwt_key": "payload", "tenant_claim": "tenant"}}
+
+                  - name: envoy.filters.http.router
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+
+                tracing:
+                  provider:
+                    name: envoy.tracers.opentelemetry
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.config.trace.v3.OpenTelemetryConfig
+                      service_name: mcp-gateway
+                      grpc_service:
+                        envoy_grpc: {cluster_name: collector}
+                        timeout: 10s
+                      # Without it, a caller that sends an unsampled traceparent is never counted.
+                      sampler:
+                        name: envoy.tracers.opentelemetry.samplers.always_on
+                        typed_config:
+                          "@type": type.googleapis.com/envoy.extensions.tracers.opentelemetry.samplers.v3.AlwaysOnSamplerConfig
+                  custom_tags:
+                    # The record holds the raw subject until the collector replaces it. If you send spans
+                    # anywhere but to the collector, remove this tag: the two below are safe alone.
+                    - tag: mcp.record
+                      value: "%FILTER_STATE(wasm.mcp.record:PLAIN)%"
+                    - tag: mcp.client.name
+                      value: "%FILTER_STATE(wasm.mcp.client.name:PLAIN)%"
+                    - tag: mcp.client.version
+                      value: "%FILTER_STATE(wasm.mcp.client.version:PLAIN)%"
+
+                access_log:
+                  - name: envoy.access_loggers.stdout
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.access_loggers.stream.v3.StdoutAccessLog
+                      log_format:
+                        json_format:
+                          time: "%START_TIME%"
+                          method: "%REQ(:METHOD)%"
+                          # NQ drops the query, which can hold a session id or a token.
+                          path: "%PATH(NQ)%"
+                          status: "%RESPONSE_CODE%"
+                          duration_ms: "%DURATION%"
+                          trace_id: "%TRACE_ID%"
+                          client_name: "%FILTER_STATE(wasm.mcp.client.name:PLAIN)%"
+                          client_version: "%FILTER_STATE(wasm.mcp.client.version:PLAIN)%"
+
+  clusters:
+    - name: mcp_server
+      type: STRICT_DNS
+      dns_lookup_family: V4_PREFERRED
+      load_assignment:
+        cluster_name: mcp_server
+        endpoints:
+          - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address: {address: 127.0.0.1, port_value: 8000} # CHANGE
+      # Each open stream holds a connection, and the default allows 1,024.
+      circuit_breakers:
+        thresholds:
+          - {max_connections: 65536, max_pending_requests: 65536, max_requests: 65536}
+
+    - name: collector
+      type: STRICT_DNS
+      dns_lookup_family: V4_PREFERRED
+      load_assignment:
+        cluster_name: collector
+        endpoints:
+          - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address: {address: 127.0.0.1, port_value: 4317}
+      typed_extension_protocol_options:
+        envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+          "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+          explicit_http_config:
+            http2_protocol_options: {}
+
+    - name: jwks
+      type: LOGICAL_DNS
+      dns_lookup_family: V4_PREFERRED
+      load_assignment:
+        cluster_name: jwks
+        endpoints:
+          - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address: {address: auth.example.com, port_value: 443} # CHANGE
+      transport_socket:
+        name: envoy.transport_sockets.tls
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext
+          sni: auth.example.com # CHANGE
+          # Whoever can answer for this host can mint users, so its certificate is checked.
+          auto_sni_san_validation: true
+          common_tls_context:
+            validation_context:
+              trusted_ca: {filename: /etc/ssl/certs/ca-certificates.crt}
+
+layered_runtime:
+  layers:
+    - name: static
+      static_layer:
+        # Larger exports cost Envoy and the collector less than the default of 5 spans.
+        tracing.opentelemetry.min_flush_spans: 64
+        tracing.opentelemetry.flush_interval_ms: 1000

@@ -1,0 +1,183 @@
+"""The shipped envoy/envoy.yaml, pointed at local processes. What runs here is what users copy."""
+
+import json
+import ssl
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import yaml
+
+from stack.artifacts import ROOT, filter_module
+from stack.issuer import Issuer
+from stack.process import LOOPBACK
+
+Json = dict[str, Any]
+
+EXAMPLE = ROOT / "envoy/envoy.yaml"
+JWT_FILTER = "envoy.filters.http.jwt_authn"
+IDENTITY_FILTER = "mcp_identity"
+
+
+def wasm_filter(
+    name: str, module: Path, configuration: Json | str, *, failure_policy: str = "FAIL_CLOSED", hold: bool = False
+) -> Json:
+    """An entry for `http_filters`. `hold` sets allow_on_headers_stop_iteration."""
+    plugin = {
+        "name": name,
+        "failure_policy": failure_policy,
+        "vm_config": {"runtime": "envoy.wasm.runtime.v8", "code": {"local": {"filename": str(module)}}},
+        "configuration": _string_value(configuration),
+        "allow_on_headers_stop_iteration": hold,
+    }
+    wasm = "type.googleapis.com/envoy.extensions.filters.http.wasm.v3.Wasm"
+    return {"name": name, "typed_config": {"@type": wasm, "config": plugin}}
+
+
+def _string_value(configuration: Json | str) -> Json:
+    text = configuration if isinstance(configuration, str) else json.dumps(configuration)
+    return {"@type": "type.googleapis.com/google.protobuf.StringValue", "value": text}
+
+
+def _named(items: list[Json], name: str) -> Json:
+    return next(item for item in items if item["name"] == name)
+
+
+class EnvoyConfig:
+    """Whatever the options do not cover can be edited through the properties, which are live views of `root`.
+
+    issuer          whose tokens jwt_authn verifies; None removes jwt_authn
+    filter_config   replaces the example's; a string is passed as it is
+    module          the identity filter's file; False removes the filter
+    hold            sets allow_on_headers_stop_iteration (`hold_headers` belongs in filter_config)
+    before, after   more HTTP filters: before the identity filter, and between it and the router
+    buffer_limit    per_connection_buffer_limit_bytes, on both sides
+    upstream_span   spawn_upstream_span, as Envoy Gateway sets it
+    flush_spans     how many spans Envoy gathers for one export
+    """
+
+    def __init__(
+        self,
+        upstream_port: int,
+        otlp_port: int,
+        *,
+        upstream_host: str = LOOPBACK,
+        port: int = 0,
+        issuer: Issuer | None = None,
+        filter_config: Json | str | None = None,
+        module: Path | bool = True,
+        hold: bool = False,
+        before: Sequence[Json] = (),
+        after: Sequence[Json] = (),
+        buffer_limit: int | None = None,
+        upstream_span: bool = False,
+        upstream_http2: bool = False,
+        flush_spans: int = 1,
+        example: Path = EXAMPLE,
+    ) -> None:
+        self.root: Json = yaml.safe_load(example.read_text())
+        self.root["admin"]["address"]["socket_address"]["port_value"] = 0
+        self.listener["address"]["socket_address"]["port_value"] = port
+        self.runtime["tracing.opentelemetry.min_flush_spans"] = flush_spans
+        self.point("mcp_server", upstream_host, upstream_port)
+        self.point("collector", LOOPBACK, otlp_port)
+
+        self._jwt_filter = self.http_filter(JWT_FILTER)
+        self._jwks_cluster = self.cluster("jwks")
+        self.clusters.remove(self._jwks_cluster)
+        if issuer:
+            del self.jwt_provider["remote_jwks"]
+            self.jwt_provider.update(
+                issuer=issuer.url, audiences=[issuer.audience], local_jwks={"inline_string": json.dumps(issuer.jwks)}
+            )
+        else:
+            self.http_filters.remove(self._jwt_filter)
+
+        identity = self.http_filter(IDENTITY_FILTER)
+        if module:
+            self.plugin["vm_config"]["code"]["local"]["filename"] = str(filter_module() if module is True else module)
+        if filter_config is not None:
+            self.plugin["configuration"] = _string_value(filter_config)
+        if hold:
+            self.plugin["allow_on_headers_stop_iteration"] = True
+        at = self.http_filters.index(identity)
+        self.http_filters[at : at + 1] = [*before, *([identity] if module else []), *after]
+
+        server = self.cluster("mcp_server")
+        if buffer_limit:
+            self.listener["per_connection_buffer_limit_bytes"] = buffer_limit
+            server["per_connection_buffer_limit_bytes"] = buffer_limit
+        if upstream_span:
+            self.manager["tracing"]["spawn_upstream_span"] = True
+        if upstream_http2:
+            server["typed_extension_protocol_options"] = self.cluster("collector")["typed_extension_protocol_options"]
+
+    def verify_tokens(self, issuer: str, audiences: list[str], jwks: str) -> Self:
+        """Puts jwt_authn back for a real issuer, whose keys are at the URL or in the file `jwks`."""
+        self.http_filters.insert(0, self._jwt_filter)
+        self.jwt_provider.update(issuer=issuer, audiences=audiences)
+        url = urlsplit(jwks)
+        if not url.hostname:
+            del self.jwt_provider["remote_jwks"]
+            self.jwt_provider["local_jwks"] = {"filename": str(Path(jwks).absolute())}
+            return self
+        self.jwt_provider["remote_jwks"]["http_uri"]["uri"] = jwks
+        self.clusters.append(self._jwks_cluster)
+        self.point("jwks", url.hostname, url.port or (443 if url.scheme == "https" else 80))
+        if url.scheme == "https":
+            tls = self._jwks_cluster["transport_socket"]["typed_config"]
+            tls["sni"] = url.hostname
+            if roots := ssl.get_default_verify_paths().cafile:
+                tls["common_tls_context"]["validation_context"]["trusted_ca"]["filename"] = roots
+        else:
+            del self._jwks_cluster["transport_socket"]
+        return self
+
+    def point(self, cluster: str, host: str, port: int) -> None:
+        endpoint = self.cluster(cluster)["load_assignment"]["endpoints"][0]["lb_endpoints"][0]["endpoint"]
+        endpoint["address"]["socket_address"] = {"address": host, "port_value": port}
+
+    def cluster(self, name: str) -> Json:
+        return _named(self.clusters, name)
+
+    def http_filter(self, name: str) -> Json:
+        return _named(self.http_filters, name)
+
+    @property
+    def clusters(self) -> list[Json]:
+        return self.root["static_resources"]["clusters"]
+
+    @property
+    def listener(self) -> Json:
+        return self.root["static_resources"]["listeners"][0]
+
+    @property
+    def manager(self) -> Json:
+        """The HTTP connection manager."""
+        return self.listener["filter_chains"][0]["filters"][0]["typed_config"]
+
+    @property
+    def http_filters(self) -> list[Json]:
+        return self.manager["http_filters"]
+
+    @property
+    def plugin(self) -> Json:
+        """The identity filter's PluginConfig."""
+        return self.http_filter(IDENTITY_FILTER)["typed_config"]["config"]
+
+    @property
+    def jwt_authn(self) -> Json:
+        return self._jwt_filter["typed_config"]
+
+    @property
+    def jwt_provider(self) -> Json:
+        return self.jwt_authn["providers"]["oauth"]
+
+    @property
+    def tracer(self) -> Json:
+        return self.manager["tracing"]["provider"]["typed_config"]
+
+    @property
+    def runtime(self) -> Json:
+        return self.root["layered_runtime"]["layers"][0]["static_layer"]
