@@ -1,0 +1,140 @@
+//! Attributes (`KeyValue` messages), read in place and written directly.
+
+use std::borrow::Cow;
+
+use super::wire::{self, Value as Wire};
+
+const KEY: u32 = 1;
+const VALUE: u32 = 2;
+const STRING: u32 = 1;
+const BOOL: u32 = 2;
+const INT: u32 = 3;
+const DOUBLE: u32 = 4;
+const ARRAY: u32 = 5;
+const ITEM: u32 = 1;
+
+/// An attribute's value. Text is bytes, since senders do send invalid UTF-8.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// A string.
+    Text(Cow<'a, [u8]>),
+    /// A boolean.
+    Bool(bool),
+    /// An integer.
+    Int(i64),
+    /// A floating-point number.
+    Double(f64),
+    /// An array that was read from the record or built here.
+    List(Vec<Value<'a>>),
+    /// An encoded `AnyValue` of any other kind, left as it came.
+    Encoded(&'a [u8]),
+}
+
+impl<'a> Value<'a> {
+    /// Borrows `text`.
+    pub fn text(text: &'a str) -> Self {
+        Self::Text(Cow::Borrowed(text.as_bytes()))
+    }
+
+    /// The bytes of a string.
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The first `limit` items of an array.
+    pub fn into_list(self, limit: usize) -> Option<Vec<Self>> {
+        match self {
+            Self::List(mut items) => {
+                items.truncate(limit);
+                Some(items)
+            }
+            Self::Encoded(any) => {
+                let array = wire::children(any, ARRAY).last()?;
+                Some(
+                    wire::children(array, ITEM)
+                        .take(limit)
+                        .map(Self::read)
+                        .collect(),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    fn read(any: &'a [u8]) -> Self {
+        match wire::fields(any)
+            .last()
+            .map(|field| (field.number, field.value))
+        {
+            Some((STRING, Wire::Bytes(text))) => Self::Text(Cow::Borrowed(text)),
+            Some((BOOL, Wire::Varint(flag))) => Self::Bool(flag != 0),
+            Some((INT, Wire::Varint(number))) => Self::Int(number as i64),
+            _ => Self::Encoded(any),
+        }
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Text(text) => wire::put(out, STRING, Wire::Bytes(text)),
+            Self::Bool(flag) => wire::put(out, BOOL, Wire::Varint(u64::from(*flag))),
+            Self::Int(number) => wire::put(out, INT, Wire::Varint(*number as u64)),
+            Self::Double(number) => wire::put(out, DOUBLE, Wire::Fixed64(number.to_bits())),
+            Self::List(items) => wire::put_nested(out, ARRAY, |out| {
+                for item in items {
+                    wire::put_nested(out, ITEM, |out| item.write(out));
+                }
+            }),
+            Self::Encoded(any) => out.extend_from_slice(any),
+        }
+    }
+}
+
+/// The key and text of an attribute that is exactly a key and a string, with one-byte lengths.
+#[inline(always)]
+pub(super) fn short_text_pair(attribute: &[u8]) -> Option<(&[u8], &[u8])> {
+    let [0x0a, key_length @ ..0x80, rest @ ..] = attribute else {
+        return None;
+    };
+    let (key, rest) = rest.split_at_checked(usize::from(*key_length))?;
+    let [0x12, outer @ ..0x80, 0x0a, inner, text @ ..] = rest else {
+        return None;
+    };
+    (usize::from(*inner) == text.len() && usize::from(*outer) == text.len() + 2)
+        .then_some((key, text))
+}
+
+/// The key and value of a validated attribute.
+#[inline(always)]
+pub fn read(attribute: &[u8]) -> (&[u8], Value<'_>) {
+    match short_text_pair(attribute) {
+        Some((key, text)) => (key, Value::Text(Cow::Borrowed(text))),
+        None => (
+            wire::children(attribute, KEY).last().unwrap_or_default(),
+            Value::read(wire::children(attribute, VALUE).last().unwrap_or_default()),
+        ),
+    }
+}
+
+/// Appends an attribute as field `number` of its message.
+#[inline]
+pub fn put(out: &mut Vec<u8>, number: u32, key: &[u8], value: &Value<'_>) {
+    if let Value::Text(text) = value {
+        let any = wire::field_size(text.len());
+        wire::put_header(
+            out,
+            number,
+            wire::field_size(key.len()) + wire::field_size(any),
+        );
+        wire::put(out, KEY, Wire::Bytes(key));
+        wire::put_header(out, VALUE, any);
+        wire::put(out, STRING, Wire::Bytes(text));
+    } else {
+        wire::put_nested(out, number, |out| {
+            wire::put(out, KEY, Wire::Bytes(key));
+            wire::put_nested(out, VALUE, |out| value.write(out));
+        });
+    }
+}
