@@ -6,5 +6,6 @@ pub mod attr;
 pub mod mcp;
 #[cfg(feature = "otlp")]
 pub mod otlp;
+pub mod probe;
 pub mod sanitise;
 pub mod user_agent;

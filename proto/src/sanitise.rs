@@ -14,17 +14,19 @@ pub fn text(raw: &[u8], limit: usize) -> Option<Cow<'_, str>> {
     let clean = if raw.len() <= limit && raw.iter().all(|byte| (b' '..=b'~').contains(byte)) {
         Cow::Borrowed(str::from_utf8(raw.trim_ascii()).ok()?)
     } else {
-        let mut kept: String = raw
-            .utf8_chunks()
-            .flat_map(|chunk| chunk.valid().chars())
-            .filter(|&c| !is_unsafe(c))
-            .skip_while(|c| c.is_whitespace())
-            .take(limit)
-            .collect();
+        let mut kept: String = safe_chars(raw).take(limit).collect();
         kept.truncate(kept.trim_end().len());
         Cow::Owned(kept)
     };
     (!clean.is_empty()).then_some(clean)
+}
+
+/// The characters that sanitising keeps, before it cuts and trims the end.
+pub(crate) fn safe_chars(raw: &[u8]) -> impl Iterator<Item = char> {
+    raw.utf8_chunks()
+        .flat_map(|chunk| chunk.valid().chars())
+        .filter(|&c| !is_unsafe(c))
+        .skip_while(|c| c.is_whitespace())
 }
 
 /// Whether `c` is a control character, a bidirectional control or a line separator.

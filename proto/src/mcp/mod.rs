@@ -1,1 +1,19 @@
 //! MCP messages and server-sent events, read as they stream.
+//!
+//! Everything here takes its input in chunks of any size, in constant memory and linear time.
+
+mod capabilities;
+pub mod http;
+pub mod json;
+mod message;
+mod reader;
+pub mod sse;
+mod text;
+
+pub use capabilities::Capabilities;
+pub use message::{Answer, ClientInfo, Handshake, Message, is_mcp_method};
+pub use reader::Reader;
+pub use text::Text;
+
+/// The UTF-8 byte order mark, which may start a body or a file.
+pub const BOM: &[u8] = b"\xef\xbb\xbf";
