@@ -19,24 +19,24 @@ build: ## Build the two Wasm modules and the collector into dist/
 	@install -m 755 "$(TARGET_DIR)/release/mcp-identity" dist/mcp-identity
 
 setup: ## Install every tool that the tests need, under .tools/
-	@scripts/setup rust python envoy $(ENVOYS) node prometheus skopeo
+	@scripts/setup rust python envoy $(ENVOYS) node prometheus skopeo h2load
 
 test: setup build ## Run the unit tests, then the end-to-end tests on a real Envoy (ARGS go to pytest)
 	cargo test --locked --workspace
 	$(PYTHON_ENV) -m pytest $(ARGS)
 
 lint: ## Run rustfmt, clippy, ruff, mypy and shellcheck
-	@scripts/setup rust python
+	@scripts/setup rust linters python
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked $(WASM) -- -D warnings
 	$(PYTHON_ENV) -m ruff check
 	$(PYTHON_ENV) -m ruff format --check
 	$(PYTHON_ENV) -m mypy
-	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' | xargs shellcheck
+	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' | PATH=".tools/bin:$$PATH" xargs shellcheck
 
 bench: build ## Run the benchmarks (ARGS choose among them)
-	@scripts/setup python envoy
+	@scripts/setup python envoy h2load
 	$(PYTHON_ENV) -m bench $(ARGS)
 
 pins: ## Pin the Python packages again (needs uv)
