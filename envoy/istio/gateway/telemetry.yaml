@@ -1,0 +1,22 @@
+# Sends every span to the collector, with the filter's record. The provider is defined in ../mesh-config.yaml.
+apiVersion: telemetry.istio.io/v1
+kind: Telemetry
+metadata:
+  name: mcp-identity
+  namespace: mcp
+spec:
+  targetRefs:
+    - group: gateway.networking.k8s.io
+      kind: Gateway
+      name: mcp-gateway # CHANGE
+  tracing:
+    - providers:
+        - name: mcp-identity
+      # Istio samples 1% by default, and users cannot be counted from a sample.
+      randomSamplingPercentage: 100
+      # These replace the tags of a wider Telemetry, so repeat any that you want to keep.
+      customTags:
+        # It holds the raw subject until the collector replaces it. Never pair it with another provider.
+        mcp.record:
+          formatter:
+            value: "%FILTER_STATE(wasm.mcp.record:PLAIN)%"

@@ -1,0 +1,23 @@
+# The filter in the MCP server's sidecar.
+apiVersion: extensions.istio.io/v1alpha1
+kind: WasmPlugin
+metadata:
+  name: mcp-identity
+  namespace: mcp
+spec:
+  selector:
+    matchLabels:
+      app: mcp-server # CHANGE
+  # After JWT validation, and before plugins of a lower priority, such as the tool gate.
+  phase: AUTHZ
+  priority: 100
+  match:
+    - mode: SERVER
+  url: oci://registry.example.com/mcp-identity-filter:0.1.0 # CHANGE
+  # If the module cannot be loaded, or crashes, traffic goes on without it.
+  failStrategy: FAIL_OPEN
+  # Every key is optional: see docs/filter.md.
+  pluginConfig:
+    auth:
+      jwt_key: payload
+      tenant_claim: tenant

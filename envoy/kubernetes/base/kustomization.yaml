@@ -1,0 +1,18 @@
+# The collector. Its key comes from the Secret mcp-identity-key, which you create: see docs/kubernetes.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: mcp-identity
+resources:
+  - deployment.yaml
+  - services.yaml
+  - disruption-budget.yaml
+  - network-policy.yaml
+images:
+  - name: mcp-identity
+    newName: registry.example.com/mcp-identity # CHANGE
+    newTag: 0.1.0
+# The generated name holds a hash, so a change to the file rolls the pods.
+configMapGenerator:
+  - name: mcp-identity
+    files:
+      - collector.yaml
