@@ -1,0 +1,104 @@
+//! Sends the probes.
+
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode, Uri};
+use mcp_identity_proto::sanitise;
+
+use super::client::{self, Client};
+use super::watch::Probe;
+
+const PING: &str = r#"{"jsonrpc":"2.0","id":"doctor","method":"ping"}"#;
+/// How the bodies of Envoy's own refusals start.
+const REFUSALS: [&str; 4] = ["Jwt ", "Jwks ", "Audiences in Jwt", "RBAC: "];
+
+pub struct Gateway {
+    url: Uri,
+    headers: HeaderMap,
+}
+
+/// What the gateway said to a probe.
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub status: StatusCode,
+    /// Envoy's reason, when it refused the probe itself.
+    pub refusal: Option<String>,
+}
+
+impl Gateway {
+    pub fn new(url: &str, token_file: Option<&Path>, extra: &[String]) -> anyhow::Result<Self> {
+        let parsed = url.trim().parse::<Uri>().ok();
+        let Some(url) = parsed.filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
+        else {
+            bail!("--gateway must be a URL, such as https://mcp.example.com/mcp");
+        };
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(
+            ACCEPT,
+            HeaderValue::from_static("application/json, text/event-stream"),
+        );
+        if let Some(path) = token_file {
+            headers.insert(AUTHORIZATION, bearer(path)?);
+        }
+        for line in extra {
+            let (name, value) = header(line).context("--header must look like 'Name: value'")?;
+            headers.insert(name, value);
+        }
+        Ok(Self { url, headers })
+    }
+
+    pub fn has_token(&self) -> bool {
+        self.headers.contains_key(AUTHORIZATION)
+    }
+
+    /// Sends every probe, and returns the answer to the last.
+    pub async fn probe(&self, client: &Client, id: &str) -> anyhow::Result<Answer> {
+        let mut answer = Answer::default();
+        for probe in Probe::ALL {
+            let mut request = Request::post(&self.url).body(PING.into())?;
+            let headers = request.headers_mut();
+            headers.clone_from(&self.headers);
+            headers.insert(USER_AGENT, probe.user_agent(id).try_into()?);
+            if probe != Probe::Untraced {
+                let (trace, parent) = (fastrand::u128(1..), fastrand::u64(1..));
+                let flags = u8::from(probe == Probe::Sampled);
+                let context = format!("00-{trace:032x}-{parent:016x}-{flags:02x}");
+                headers.insert("traceparent", context.try_into()?);
+            }
+            let response = client.send(request).await?;
+            answer.status = response.status();
+            let body = client::read(response, 4096).await.unwrap_or_default();
+            answer.refusal = sanitise::text(&body, sanitise::SHORT)
+                .filter(|text| REFUSALS.iter().any(|start| text.starts_with(start)))
+                .map(String::from);
+        }
+        Ok(answer)
+    }
+}
+
+fn header(line: &str) -> Option<(HeaderName, HeaderValue)> {
+    let (name, value) = line.split_once(':')?;
+    Some((name.trim().parse().ok()?, value.trim().parse().ok()?))
+}
+
+fn bearer(path: &Path) -> anyhow::Result<HeaderValue> {
+    let text = if path == Path::new("-") {
+        std::io::read_to_string(std::io::stdin())
+    } else {
+        std::fs::read_to_string(path)
+    }
+    .context("cannot read the file that --token-file names")?;
+    let words: Vec<_> = text
+        .trim_start_matches('\u{feff}')
+        .split_whitespace()
+        .collect();
+    let token = match words[..] {
+        [token] => token,
+        [scheme, token] if scheme.eq_ignore_ascii_case("bearer") => token,
+        _ => bail!("{} must hold one token and nothing else", path.display()),
+    };
+    Ok(format!("Bearer {token}").try_into()?)
+}
