@@ -1,5 +1,7 @@
 //! What enrichment learns about one MCP span, for events and metrics.
 
+use std::time::Duration;
+
 /// Where a span sits in its trace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SpanLink {
@@ -28,10 +30,15 @@ pub struct Call<'a> {
     pub origin: Origin,
     pub start_unix_nanos: u64,
     pub end_unix_nanos: u64,
+    /// The resource's `service.name`.
+    pub service: Option<&'a str>,
+    pub http_method: Option<&'a str>,
     pub http_status: Option<u16>,
     pub user_agent: Option<&'a str>,
 
     pub family: &'a str,
+    /// The version of the product that `family` names, as opposed to that of its HTTP library.
+    pub family_version: Option<&'a str>,
     pub via: Option<&'a str>,
     pub client_name: Option<&'a str>,
     pub client_version: Option<&'a str>,
@@ -65,4 +72,27 @@ pub struct Call<'a> {
     pub scopes: Option<Vec<&'a str>>,
     /// Each `mcp.context.<name>` attribute, under its full name.
     pub context: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Call<'a> {
+    /// The outcome, or for a span that the filter did not write, what its other attributes imply.
+    pub fn outcome_or_inferred(&self) -> &'a str {
+        match (self.outcome, self.http_status, self.error_type) {
+            (Some(outcome), ..) => outcome,
+            (_, _, Some("tool_error")) => "tool_error",
+            (_, Some(400..), _) => "http_error",
+            (_, _, Some(_)) => "rpc_error",
+            _ if self.origin == Origin::Plain => "ok",
+            _ => "unread",
+        }
+    }
+
+    pub fn duration(&self) -> Duration {
+        Duration::from_nanos(self.end_unix_nanos.saturating_sub(self.start_unix_nanos))
+    }
+
+    /// How long the server took. `None` for a stream, which lasts as long as its client likes.
+    pub fn operation_time(&self) -> Option<Duration> {
+        (self.method? != "subscriptions/listen").then(|| self.duration())
+    }
 }

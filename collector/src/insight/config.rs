@@ -1,0 +1,74 @@
+//! The `events`, `metrics` and `counting` sections of the configuration.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+const fn limit(count: usize) -> NonZeroUsize {
+    NonZeroUsize::MIN.saturating_add(count - 1)
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct EventsConfig {
+    /// A file for JSON lines, or `-` for standard output.
+    pub output: Option<PathBuf>,
+    /// Whether events also go to the span destinations as OTLP log records.
+    pub otlp: bool,
+    /// How many callers are remembered for `caller_identified`, at the least.
+    pub remembered_callers: NonZeroUsize,
+}
+
+impl Default for EventsConfig {
+    fn default() -> Self {
+        Self {
+            output: None,
+            otlp: false,
+            remembered_callers: limit(100_000),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct MetricsConfig {
+    /// Holds the bearer token that unlocks the client series off loopback.
+    pub token_file: Option<PathBuf>,
+    /// Serves the client series to anyone who can reach the admin listener.
+    pub public: bool,
+    pub max_versions: NonZeroUsize,
+    pub max_tools: NonZeroUsize,
+    /// The most series of `mcp_requests_total`. Each other metric may have a tenth as many.
+    pub max_series: NonZeroUsize,
+}
+
+impl Default for MetricsConfig {
+    fn default() -> Self {
+        Self {
+            token_file: None,
+            public: false,
+            max_versions: limit(200),
+            max_tools: limit(100),
+            max_series: limit(5000),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct CountingConfig {
+    /// Counts only the spans of this `service.name`.
+    pub service: Option<String>,
+    /// How many spans are remembered, at the least, to know a retry or another hop's span.
+    pub remembered_spans: NonZeroUsize,
+}
+
+impl Default for CountingConfig {
+    fn default() -> Self {
+        Self {
+            service: None,
+            remembered_spans: limit(25_000),
+        }
+    }
+}

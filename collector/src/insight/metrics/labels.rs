@@ -1,0 +1,206 @@
+//! The labels of the client series, and the values that each may take.
+
+use std::ops::Range;
+
+use super::roster::{Roster, Visit};
+use crate::call::Call;
+use crate::insight::MetricsConfig;
+use crate::insight::recent::digest;
+
+/// The value of a label whose real value found no room.
+const OVERFLOW_TEXT: &str = "__overflow__";
+
+/// A label's value, as its digest.
+pub type Value = u64;
+const ABSENT: Value = 0;
+pub const OVERFLOW: Value = 1;
+
+const METHODS: &[&str] = &[
+    "completion/complete",
+    "initialize",
+    "logging/setLevel",
+    "notifications/cancelled",
+    "notifications/initialized",
+    "notifications/progress",
+    "notifications/roots/list_changed",
+    "ping",
+    "prompts/get",
+    "prompts/list",
+    "resources/list",
+    "resources/read",
+    "resources/subscribe",
+    "resources/templates/list",
+    "resources/unsubscribe",
+    "server/discover",
+    "subscriptions/listen",
+    "tasks/cancel",
+    "tasks/get",
+    "tasks/list",
+    "tasks/result",
+    "tools/call",
+    "tools/list",
+];
+const REVISIONS: &[&str] = &[
+    "2024-11-05",
+    "2025-03-26",
+    "2025-06-18",
+    "2025-11-25",
+    "2026-07-28",
+];
+const OUTCOMES: &[&str] = &[
+    "ok",
+    "tool_error",
+    "rpc_error",
+    "http_error",
+    "input_required",
+    "accepted",
+    "interrupted",
+    "unread",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Label {
+    Family,
+    Version,
+    Method,
+    Tool,
+    Protocol,
+    Outcome,
+    ErrorType,
+    Requested,
+    Served,
+}
+
+pub const COUNT: usize = 9;
+
+impl Label {
+    pub const ALL: [Self; COUNT] = [
+        Self::Family,
+        Self::Version,
+        Self::Method,
+        Self::Tool,
+        Self::Protocol,
+        Self::Outcome,
+        Self::ErrorType,
+        Self::Requested,
+        Self::Served,
+    ];
+
+    /// The attribute's name, as OpenTelemetry spells it for Prometheus.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Family => "mcp_client_family",
+            Self::Version => "mcp_client_version",
+            Self::Method => "mcp_method_name",
+            Self::Tool => "gen_ai_tool_name",
+            Self::Protocol => "mcp_protocol_version",
+            Self::Outcome => "mcp_outcome",
+            Self::ErrorType => "error_type",
+            Self::Requested => "mcp_protocol_requested_version",
+            Self::Served => "mcp_protocol_served_version",
+        }
+    }
+
+    /// Whether an overflow series keeps this label. Callers choose these from short lists.
+    pub fn survives_overflow(self) -> bool {
+        matches!(self, Self::Family | Self::Outcome)
+    }
+
+    /// The values that always have room, and how many others may.
+    fn room(self, config: &MetricsConfig) -> (&'static [&'static str], usize) {
+        match self {
+            Self::Family => (&[], 256),
+            Self::Version => (&[], config.max_versions.get()),
+            Self::Method => (METHODS, 16),
+            Self::Tool => (&[], config.max_tools.get()),
+            Self::Protocol | Self::Requested | Self::Served => (REVISIONS, 8),
+            Self::Outcome => (OUTCOMES, 4),
+            Self::ErrorType => (&["tool_error"], 24),
+        }
+    }
+
+    fn of<'a>(self, call: &Call<'a>) -> Option<&'a str> {
+        let if_mismatch = |text: Option<&'a str>| text.filter(|_| call.mismatch == Some(true));
+        match self {
+            Self::Family => Some(call.family),
+            Self::Version => call.family_version,
+            Self::Method => call.method,
+            Self::Tool => call.tool,
+            Self::Protocol => call.protocol_version,
+            Self::Outcome => Some(call.outcome_or_inferred()),
+            Self::ErrorType => call.error_type,
+            Self::Requested => if_mismatch(call.requested_version),
+            Self::Served => if_mismatch(call.served_version),
+        }
+    }
+}
+
+/// A value that a call offers, with the place of its text in the batch's buffer.
+#[derive(Clone, Default)]
+pub struct Offer {
+    value: Value,
+    text: Range<u32>,
+}
+
+impl Offer {
+    #[inline]
+    pub fn of(label: Label, call: &Call<'_>, buffer: &mut String) -> Self {
+        let (value, text) = match label.of(call) {
+            None | Some("") => return Self::default(),
+            // Two series with the same labels would spoil the whole scrape.
+            Some(OVERFLOW_TEXT) => (OVERFLOW, ""),
+            Some(text) => (digest(text), text),
+        };
+        let start = buffer.len() as u32;
+        buffer.push_str(text);
+        Self {
+            value,
+            text: start..buffer.len() as u32,
+        }
+    }
+}
+
+/// The values that each label has now.
+pub struct Labels([Roster<Value, Box<str>>; COUNT]);
+
+impl Labels {
+    pub fn new(config: &MetricsConfig) -> Self {
+        Self(Label::ALL.map(|label| {
+            let (reserved, capacity) = label.room(config);
+            let mut roster = Roster::new(capacity);
+            for &text in reserved {
+                roster.reserve(digest(text), text.into());
+            }
+            roster
+        }))
+    }
+
+    /// The value to use for `offer`, and the one that lost its place to it.
+    #[inline]
+    pub fn admit(
+        &mut self,
+        label: Label,
+        offer: &Offer,
+        buffer: &str,
+        hits: u32,
+    ) -> (Value, Option<Value>) {
+        if offer.value <= OVERFLOW {
+            return (offer.value, None);
+        }
+        let text = || buffer[offer.text.start as usize..offer.text.end as usize].into();
+        match self.0[label as usize].visit(offer.value, hits, text, |_| {}) {
+            Visit::Member => (offer.value, None),
+            Visit::Refused => (OVERFLOW, None),
+            Visit::Replaced(old, _) => (offer.value, Some(old)),
+        }
+    }
+
+    pub fn text(&self, label: Label, value: Value) -> Option<&str> {
+        let known = self.0[label as usize].get(&value).map(AsRef::as_ref);
+        (value != ABSENT).then_some(known.unwrap_or(OVERFLOW_TEXT))
+    }
+
+    pub fn age(&mut self) {
+        self.0.iter_mut().for_each(Roster::age);
+    }
+}

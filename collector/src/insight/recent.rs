@@ -1,0 +1,75 @@
+//! A bounded memory of recent things, keyed by their digests.
+
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+
+/// Stands for `value` in a table, so that an entry's size does not depend on a client's text.
+pub fn digest(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
+
+/// Keeps at least the last `capacity` writes and at most twice as many.
+///
+/// Two generations cost less than an LRU list: a write touches no other entry.
+pub struct Recent<V> {
+    young: HashMap<u64, V>,
+    old: HashMap<u64, V>,
+    writes: usize,
+    capacity: usize,
+}
+
+impl<V> Recent<V> {
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            young: HashMap::default(),
+            old: HashMap::default(),
+            writes: 0,
+            capacity,
+        }
+    }
+
+    pub fn get(&self, key: u64) -> Option<&V> {
+        self.young.get(&key).or_else(|| self.old.get(&key))
+    }
+
+    pub fn insert(&mut self, key: u64, value: V) {
+        self.count_write();
+        self.young.insert(key, value);
+    }
+
+    fn count_write(&mut self) {
+        if self.writes == self.capacity {
+            std::mem::swap(&mut self.young, &mut self.old);
+            self.young.clear();
+            self.writes = 0;
+        }
+        self.writes += 1;
+    }
+}
+
+impl Recent<()> {
+    /// Whether `key` is new. A key that keeps coming is never forgotten.
+    pub fn is_new(&mut self, key: u64) -> bool {
+        if self.young.contains_key(&key) {
+            return false;
+        }
+        let new = !self.old.contains_key(&key);
+        self.insert(key, ());
+        new
+    }
+}
+
+impl<T> Recent<Vec<T>> {
+    pub fn push(&mut self, key: u64, item: T) {
+        self.count_write();
+        self.young.entry(key).or_default().push(item);
+    }
+
+    /// The lists under `key`, one for each generation.
+    pub fn lists(&mut self, key: u64) -> impl Iterator<Item = &mut Vec<T>> {
+        let (old, young) = (self.old.get_mut(&key), self.young.get_mut(&key));
+        old.into_iter().chain(young)
+    }
+}
