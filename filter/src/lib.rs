@@ -1,1 +1,46 @@
-//! The proxy-wasm filter that records who calls an MCP server.
+//! The identity filter: it watches MCP traffic and writes a record of who called, for what, and
+//! how it ended.
+//!
+//! It reaches Envoy only through [`Host`], so all of it runs natively in tests.
+
+mod call;
+mod client;
+mod config;
+mod counters;
+mod credentials;
+mod exchange;
+mod head;
+mod names;
+mod probe;
+mod record;
+mod request;
+mod response;
+mod upstream;
+
+use mcp_identity_host::{Host, Plugin};
+
+use config::Config;
+use counters::Counters;
+
+/// The filter, as one worker holds it.
+pub struct Filter {
+    config: Config,
+    counters: Counters,
+}
+
+impl Plugin for Filter {
+    const NAME: &str = "mcp_identity";
+    type Stream = exchange::Exchange;
+
+    fn configure(configuration: &[u8], host: &impl Host) -> Result<Self, String> {
+        Ok(Self {
+            config: Config::parse(configuration)?,
+            counters: Counters::define(host),
+        })
+    }
+}
+
+#[cfg(target_arch = "wasm32")]
+proxy_wasm::main! {{
+    mcp_identity_host::envoy::start::<Filter>();
+}}

@@ -12,6 +12,13 @@ impl Headers {
             .map(|(name, value)| (name.as_bytes(), &value[..]))
     }
 
+    /// The bytes of all names and values.
+    pub fn size(&self) -> usize {
+        self.iter()
+            .map(|(name, value)| name.len() + value.len())
+            .sum()
+    }
+
     /// The value of each copy of a header.
     pub fn all(&self, name: &str) -> impl Iterator<Item = &[u8]> {
         let copies = self.iter().filter(move |(key, _)| *key == name.as_bytes());

@@ -17,7 +17,7 @@ pub struct Capabilities {
 
 impl Capabilities {
     /// The names, sorted.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.names.iter().map(AsRef::as_ref)
     }
 

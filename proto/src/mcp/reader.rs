@@ -51,6 +51,11 @@ impl Reader {
         self.scanner.is_complete()
     }
 
+    /// Whether it has been neither fed a byte nor finished.
+    pub fn is_untouched(&self) -> bool {
+        self.scanner.is_untouched()
+    }
+
     /// What has been read of a message that has not ended.
     pub fn unfinished(&self) -> &Message {
         &self.cursor.message

@@ -68,6 +68,11 @@ impl Scanner {
         self.state == State::End && self.error.is_none()
     }
 
+    /// Whether it has been neither fed a byte nor finished.
+    pub fn is_untouched(&self) -> bool {
+        self.state == State::Start && self.error.is_none()
+    }
+
     fn scan(&mut self, chunk: &[u8], visitor: &mut impl Visitor) -> Result<(), Error> {
         let (mut state, mut at) = self.resume(chunk, visitor)?;
         while let Some(&byte) = chunk.get(at) {

@@ -1,0 +1,212 @@
+//! What a request says, from its headers and as much of its body as has passed.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+use mcp_identity_proto::mcp::http::{MediaType, unwrap_mirrored};
+use mcp_identity_proto::mcp::json::Error;
+use mcp_identity_proto::mcp::{Handshake, Message, Reader, Text};
+use mcp_identity_proto::{attr, sanitise};
+
+use crate::client::{Client, NameSource};
+use crate::head::{Head, Verb};
+use crate::record::Fields;
+
+/// The first revision with no handshake, where identity must not come from earlier requests.
+const FIRST_STATELESS_REVISION: &str = "2026-07-28";
+
+/// How far the body has been read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reading {
+    NoBody,
+    Partial,
+    Whole,
+    Malformed,
+    /// It is compressed, nested too deep, or not JSON.
+    Unread,
+}
+
+pub struct Request {
+    pub verb: Verb,
+    pub reading: Reading,
+    /// Whether more of the body can still change the record.
+    pub is_open: bool,
+    pub agent: Option<Client<'static>>,
+    header_version: Option<String>,
+    mirrored_method: Option<String>,
+    mirrored_name: Option<String>,
+    reader: Reader,
+    first: Option<Message>,
+}
+
+impl Request {
+    pub fn new(head: &Head<'_>, end: bool) -> Self {
+        let reading = match head.media_type() {
+            _ if end && head.verb != Verb::Post => Reading::NoBody,
+            MediaType::Json if head.is_compressed => Reading::Unread,
+            MediaType::Json if end => Reading::Malformed,
+            MediaType::Json => Reading::Partial,
+            _ if head.verb == Verb::Post => Reading::Unread,
+            _ => Reading::NoBody,
+        };
+        let text = |value: Option<&[u8]>, limit| {
+            sanitise::text(&unwrap_mirrored(value?)?, limit).map(Cow::into_owned)
+        };
+        let agent = head.user_agent.and_then(Client::from_user_agent);
+        Self {
+            verb: head.verb,
+            reading,
+            is_open: reading == Reading::Partial,
+            agent: agent.map(Client::into_owned),
+            header_version: text(head.protocol_version, sanitise::SHORT),
+            mirrored_method: text(head.mirrored_method, sanitise::SHORT),
+            mirrored_name: text(head.mirrored_name, sanitise::LONG),
+            reader: Reader::of_request(),
+            first: None,
+        }
+    }
+
+    /// Reads on, and breaks when the rest is of no use.
+    pub fn feed(&mut self, chunk: &[u8]) -> ControlFlow<()> {
+        let first = &mut self.first;
+        let result = self
+            .reader
+            .feed(chunk, &mut |message| *first = Some(message));
+        self.note(result);
+        match self.is_open {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        }
+    }
+
+    /// Ends the body.
+    pub fn finish(&mut self) {
+        if !std::mem::take(&mut self.is_open) {
+            return;
+        }
+        // Some clients and proxies end a GET with an empty chunk.
+        if self.verb != Verb::Post && self.reader.is_untouched() {
+            self.reading = Reading::NoBody;
+        } else {
+            let result = self.reader.finish();
+            self.note(result);
+        }
+    }
+
+    fn note(&mut self, result: Result<(), Error>) {
+        self.is_open &= result.is_ok();
+        self.reading = match result {
+            Ok(()) if self.reader.is_complete() => Reading::Whole,
+            Ok(()) => Reading::Partial,
+            Err(Error::TooDeep) => Reading::Unread,
+            Err(Error::Malformed | Error::Trailing) => Reading::Malformed,
+        };
+    }
+
+    /// Changes when the record is worth writing again, which a long body must not cause per chunk.
+    pub fn progress(&self) -> impl PartialEq + use<> {
+        let message = self.message();
+        let clients = [&message.meta.client, &message.params.client];
+        let found = [&message.method, &message.id, &message.name].map(Option::is_some);
+        let named = clients.map(|client| client.name.is_some());
+        (self.reading, found, named)
+    }
+
+    /// The first message, or what there is of it.
+    pub fn message(&self) -> &Message {
+        self.first.as_ref().unwrap_or(self.reader.unfinished())
+    }
+
+    pub fn is_batch(&self) -> bool {
+        self.reader.batch_size().is_some()
+    }
+
+    pub fn method(&self) -> Option<Cow<'_, str>> {
+        let in_body = short(&self.message().method);
+        in_body.or_else(|| self.stand_in(&self.mirrored_method))
+    }
+
+    pub fn is_initialize(&self) -> bool {
+        self.method().as_deref() == Some("initialize")
+    }
+
+    pub fn client(&self) -> (Client<'_>, NameSource) {
+        match (Client::from_info(&self.message().meta.client), &self.agent) {
+            (Some(client), _) => (client, NameSource::Meta),
+            (None, Some(agent)) => (agent.borrowed(), NameSource::UserAgent),
+            (None, None) => (Client::UNKNOWN, NameSource::None),
+        }
+    }
+
+    /// The client in `params`, which means something only in `initialize`.
+    pub fn declared(&self) -> Option<Client<'_>> {
+        Client::from_info(&self.message().params.client)
+    }
+
+    /// The revision that the handshake asks for.
+    pub fn requested_version(&self) -> Option<Cow<'_, str>> {
+        short(&self.handshake().protocol_version)
+    }
+
+    /// The revision that the request says it is in.
+    pub fn stated_version(&self) -> Option<Cow<'_, str>> {
+        let in_header = || self.header_version.as_deref().map(Cow::Borrowed);
+        self.requested_version().or_else(in_header)
+    }
+
+    pub fn is_stateless(&self) -> bool {
+        let version = self.stated_version();
+        version.is_some_and(|version| *version >= *FIRST_STATELESS_REVISION)
+    }
+
+    pub fn write(&self, fields: &mut Fields<'_>) {
+        let message = self.message();
+        let (client, source) = self.client();
+        fields.text(attr::CLIENT_NAME, Some(&client.name));
+        fields.text(attr::CLIENT_VERSION, client.version.as_deref());
+        fields.text(attr::CLIENT_SOURCE, Some(source.as_str()));
+        if let Some(capabilities) = &self.handshake().capabilities {
+            fields.list(attr::CLIENT_CAPABILITIES, capabilities.names());
+        }
+
+        let method = self.method();
+        fields.text(attr::METHOD, method.as_deref());
+        let name = message.name.as_ref();
+        let name = name.and_then(|name| name.sanitised(sanitise::LONG));
+        let name = name.or_else(|| self.stand_in(&self.mirrored_name));
+        match method.as_deref() {
+            Some("tools/call") => fields.text(attr::TOOL, name.as_deref()),
+            Some("prompts/get") => fields.text(attr::PROMPT, name.as_deref()),
+            _ => {}
+        }
+        fields.text(attr::REQUEST_ID, short(&message.id).as_deref());
+
+        match (self.reading, self.reader.batch_size()) {
+            (Reading::Whole, Some(size)) => {
+                fields.literal(attr::BATCH_SIZE, itoa::Buffer::new().format(size));
+            }
+            (Reading::Whole | Reading::NoBody, _) => {}
+            (Reading::Malformed, _) => fields.text(attr::REQUEST_BODY, Some("malformed")),
+            (Reading::Partial | Reading::Unread, _) => {
+                fields.text(attr::REQUEST_BODY, Some("unread"));
+            }
+        }
+    }
+
+    fn handshake(&self) -> &Handshake {
+        match self.is_initialize() {
+            true => &self.message().params,
+            false => &self.message().meta,
+        }
+    }
+
+    /// A mirrored header, which serves only where the body could not be read.
+    fn stand_in<'a>(&self, mirrored: &'a Option<String>) -> Option<Cow<'a, str>> {
+        let header = mirrored.as_deref().map(Cow::Borrowed);
+        header.filter(|_| self.reading != Reading::Whole)
+    }
+}
+
+pub fn short<'a>(text: &'a Option<Text<'_>>) -> Option<Cow<'a, str>> {
+    text.as_ref()?.sanitised(sanitise::SHORT)
+}
