@@ -18,6 +18,21 @@ build: ## Build the two Wasm modules and the collector into dist/
 	@install -m 644 "$(TARGET_DIR)/wasm32-unknown-unknown/wasm/mcp_tool_gate.wasm" dist/mcp_tool_gate.wasm
 	@install -m 755 "$(TARGET_DIR)/release/mcp-identity" dist/mcp-identity
 
+demo: ## Run the whole system on sample traffic, and report on it
+	@scripts/setup rust python-demo envoy
+	@$(MAKE) --no-print-directory build
+	@exec env $(PYTHON_ENV) -m local.demo
+
+run: ## Run it in front of your own server: make run UPSTREAM=host:port
+	$(if $(UPSTREAM),,$(error name your MCP server, as in: make run UPSTREAM=localhost:8000))
+	@scripts/setup rust python-demo envoy
+	@$(MAKE) --no-print-directory build
+	@scripts/run
+
+dist: build ## Write the release archive and the modules' OCI layouts into dist/
+	@scripts/setup python-demo skopeo
+	@$(PYTHON_ENV) -m release
+
 setup: ## Install every tool that the tests need, under .tools/
 	@scripts/setup rust python envoy $(ENVOYS) node prometheus skopeo h2load
 

@@ -1,5 +1,6 @@
 """The shipped envoy/envoy.yaml, pointed at local processes. What runs here is what users copy."""
 
+import copy
 import json
 import ssl
 from collections.abc import Sequence
@@ -85,6 +86,7 @@ class EnvoyConfig:
 
         self._jwt_filter = self.http_filter(JWT_FILTER)
         self._jwks_cluster = self.cluster("jwks")
+        self._tls = self._jwks_cluster["transport_socket"]
         self.clusters.remove(self._jwks_cluster)
         if issuer:
             del self.jwt_provider["remote_jwks"]
@@ -120,19 +122,24 @@ class EnvoyConfig:
         url = urlsplit(jwks)
         if not url.hostname:
             del self.jwt_provider["remote_jwks"]
-            self.jwt_provider["local_jwks"] = {"filename": str(Path(jwks).absolute())}
+            self.jwt_provider["local_jwks"] = {"inline_string": Path(jwks).read_text(encoding="utf-8-sig")}
             return self
         self.jwt_provider["remote_jwks"]["http_uri"]["uri"] = jwks
         self.clusters.append(self._jwks_cluster)
         self.point("jwks", url.hostname, url.port or (443 if url.scheme == "https" else 80))
         if url.scheme == "https":
-            tls = self._jwks_cluster["transport_socket"]["typed_config"]
-            tls["sni"] = url.hostname
-            if roots := ssl.get_default_verify_paths().cafile:
-                tls["common_tls_context"]["validation_context"]["trusted_ca"]["filename"] = roots
+            self._jwks_cluster["transport_socket"] = self.tls_to(url.hostname)
         else:
             del self._jwks_cluster["transport_socket"]
         return self
+
+    def tls_to(self, host: str) -> Json:
+        """A transport socket that checks the certificate of `host` against this system's roots."""
+        transport = copy.deepcopy(self._tls)
+        transport["typed_config"]["sni"] = host
+        if roots := ssl.get_default_verify_paths().cafile:
+            transport["typed_config"]["common_tls_context"]["validation_context"]["trusted_ca"]["filename"] = roots
+        return transport
 
     def point(self, cluster: str, host: str, port: int) -> None:
         endpoint = self.cluster(cluster)["load_assignment"]["endpoints"][0]["lb_endpoints"][0]["endpoint"]
@@ -156,6 +163,14 @@ class EnvoyConfig:
     def manager(self) -> Json:
         """The HTTP connection manager."""
         return self.listener["filter_chains"][0]["filters"][0]["typed_config"]
+
+    @property
+    def virtual_host(self) -> Json:
+        return self.manager["route_config"]["virtual_hosts"][0]
+
+    @property
+    def route(self) -> Json:
+        return self.virtual_host["routes"][0]["route"]
 
     @property
     def http_filters(self) -> list[Json]:

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import BinaryIO, Self, TypeVar
 
 T = TypeVar("T")
 
@@ -119,12 +119,22 @@ class Process:
         """Standard output and standard error so far."""
         return self._log.read_text(errors="replace")
 
+    def open_log(self) -> BinaryIO:
+        """The log, from its present end."""
+        log = self._log.open("rb")
+        log.seek(0, os.SEEK_END)
+        return log
+
     def check_running(self) -> None:
         if (status := self._child.poll()) is not None:
             raise StackError(f"{self.name} exited with status {status}:\n{self.log()[-4000:]}")
 
     def send_signal(self, number: int) -> None:
         self._child.send_signal(number)
+
+    def wait(self, timeout: float = PATIENCE) -> int:
+        """The exit status of a child that ends by itself."""
+        return self._child.wait(timeout)
 
     def stop(self, number: int = signal.SIGTERM, timeout: float = 30) -> int:
         """Signals the child, kills it if it outlasts `timeout`, and returns its exit status. The log stays."""

@@ -1,0 +1,1 @@
+"""`make demo` and `make run`: the whole system on this machine."""

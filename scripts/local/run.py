@@ -1,0 +1,133 @@
+"""`make run`: Envoy, the filter and the collector in front of the user's own server, until Ctrl-C."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from local.command import run_command, say, short
+from local.settings import Settings
+from stack.artifacts import collector_binary
+from stack.collector import Collector
+from stack.envoy import Envoy
+from stack.envoy_config import EnvoyConfig
+from stack.process import is_free
+
+ADMIN_PORT = 9464
+
+
+def lasting_key(folder: Path) -> Path:
+    """Pseudonyms stay the same from run to run only under one key, so an existing file is never replaced."""
+    path = folder / "key"
+    if not path.exists():
+        key = subprocess.run([collector_binary(), "keygen"], stdout=subprocess.PIPE, check=True).stdout
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(key)
+        say(f"Made a key for the pseudonyms in {short(path)}. Keep it: under another key, every user is new.")
+    return path
+
+
+def start_collector(settings: Settings) -> Collector:
+    folder = settings.folder
+    arguments: list[str | Path] = ["--output", folder / "spans.jsonl", "--events", folder / "events.jsonl"]
+    if not os.environ.get("MCP_IDENTITY_KEY"):
+        arguments += ["--key-file", lasting_key(folder)]
+    if settings.forward:
+        # Envoy never retries, so without a spool a pause of the backend would lose spans.
+        arguments += ["--forward", settings.forward, "--spool", folder / "spool"]
+    if settings.forward_protocol:
+        arguments += ["--forward-protocol", settings.forward_protocol]
+    if settings.collector_config:
+        arguments += ["--config", settings.collector_config]
+    return Collector(*arguments, key=None, admin_port=ADMIN_PORT if is_free(ADMIN_PORT) else None)
+
+
+def envoy_config(settings: Settings, reached: str | None, otlp_port: int) -> EnvoyConfig:
+    upstream = settings.upstream
+    # A server on `localhost` may listen on either IP version alone.
+    host = reached if reached and upstream.is_local else upstream.host
+    config = EnvoyConfig(
+        upstream.port, otlp_port, upstream_host=host, port=settings.port, filter_config=settings.filter_config
+    )
+    if settings.issuer:
+        config.verify_tokens(settings.issuer, [settings.audience], settings.jwks)
+    if upstream.tls:
+        config.cluster("mcp_server")["transport_socket"] = config.tls_to(upstream.host)
+    # A local server must see the caller's Host, which is its defence against DNS rebinding.
+    if not upstream.is_local:
+        config.route["host_rewrite_literal"] = upstream.address.removesuffix(":443" if upstream.tls else ":80")
+    log = config.manager["access_log"][0]
+    log["name"] = "envoy.access_loggers.file"
+    log["typed_config"]["@type"] = "type.googleapis.com/envoy.extensions.access_loggers.file.v3.FileAccessLog"
+    log["typed_config"]["path"] = str(settings.folder / "access.log")
+    return config
+
+
+def whole_lines(file: BinaryIO) -> list[str]:
+    """The lines added since the last call."""
+    text = file.read()
+    whole = text.rfind(b"\n") + 1
+    file.seek(whole - len(text), os.SEEK_CUR)
+    return [line.decode(errors="replace") for line in text[:whole].splitlines()]
+
+
+def describe(event: dict[str, Any]) -> str:
+    """One line for a call. The collector has already removed control characters."""
+    client = " ".join(filter(None, (event.get("mcp.client.name"), event.get("mcp.client.version"))))
+    action = event.get("gen_ai.tool.name") or event.get("mcp.method.name", "")
+    user = f"user {event['user_pid'][:12]}" if "user_pid" in event else "no user"
+    family, outcome = event.get("mcp.client.family", ""), event.get("mcp.outcome", "")
+    return f"{time.strftime('%X')}  {family:<14} {client:<28} {action:<20} {outcome:<11} {user}"
+
+
+def follow(events: Path, collector: Collector, envoy: Envoy) -> None:
+    """Shows calls as they come, and what the two programs log."""
+    with events.open("a+b") as calls, collector.open_log() as collector_log, envoy.open_log() as envoy_log:
+        while True:
+            collector.check_running()
+            envoy.check_running()
+            for line in whole_lines(collector_log) + whole_lines(envoy_log):
+                say(line)
+            for line in whole_lines(calls):
+                with suppress(ValueError):
+                    if (event := json.loads(line))["event"] in ("mcp_initialize", "tool_call"):
+                        say(describe(event))
+            time.sleep(0.2)
+
+
+def main() -> None:
+    settings = Settings(os.environ)
+    upstream, folder = settings.upstream, settings.folder
+    reached = upstream.reach()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    program = short(collector_binary())
+    report = f"{program} report {short(folder / 'spans.jsonl')}"
+    with (
+        start_collector(settings) as collector,
+        Envoy(envoy_config(settings, reached, collector.grpc_port), workers=2) as envoy,
+        suppress(KeyboardInterrupt),
+    ):
+        url = envoy.url + (upstream.path or "/mcp")
+        users = "not counted: set ISSUER, AUDIENCE and JWKS to verify tokens"
+        say(f"""
+Envoy passes every path at {envoy.url} to {upstream.address}.
+
+  Point your client at   {url}
+  Users                  {f"from tokens of {settings.issuer}" if settings.issuer else users}
+  Spans and events       {short(folder)}/{", and spans to FORWARD" if settings.forward else ""}
+  Metrics                {collector.admin_url}/metrics
+  Report                 {report}
+  If nothing shows       {program} doctor --gateway {url} --admin 127.0.0.1:{collector.admin_port}
+""")
+        if not reached:
+            say(f"warning: nothing listens at {upstream.address} yet. Clients get 503 until your server starts.")
+        say("Ready. Handshakes and tool calls appear below. Ctrl-C stops.")
+        follow(folder / "events.jsonl", collector, envoy)
+    say(f"\nStopped. To see who called: {report}")
+
+
+if __name__ == "__main__":
+    run_command(main)
