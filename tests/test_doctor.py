@@ -1,0 +1,153 @@
+"""Each of the doctor's diagnoses, produced by really breaking that link."""
+
+import re
+import time
+
+import pytest
+
+from harness.backend import INVALID, UNAUTHENTICATED
+from harness.gateway import Gateway
+from harness.mesh import ENVOY_GATEWAY, ISTIO, as_envoy_gateway, as_istio, kustomized, mesh_gateway
+from harness.program import mcp_identity
+from harness.upstream import Reply
+from stack.collector import Collector
+from stack.process import free_port
+
+LINKS = ["gateway", "spans", "sampling", "filter", "tag", "user", "backend"]
+# The doctor waits this long for what never comes, and stops early once all has come.
+SHORT_WAIT, LONG_WAIT = 4, 60
+
+
+class Visit:
+    def __init__(self, gateway, token=None, *more, wait=LONG_WAIT):
+        arguments = ["--gateway", f"{gateway.url}/mcp", "--admin", gateway.collector.admin_url, "--timeout", str(wait)]
+        if token:
+            arguments += ["--token-file", "-"]
+        done = mcp_identity("doctor", *arguments, *more, stdin=token or "")
+        self.text = done.stdout + done.stderr
+        self.verdicts = {link: verdict for verdict, link in re.findall(r"^(ok|warn|FAIL) +(\w+)", done.stdout, re.M)}
+        self.broken = [link for link, verdict in self.verdicts.items() if verdict == "FAIL"]
+        assert done.returncode == bool(self.broken), self.text
+
+    def blames(self, link, words):
+        assert self.broken == [link], self.text
+        assert words in self.text
+
+
+@pytest.fixture(scope="module")
+def token(issuer):
+    return issuer.token("subject-7f3a", tenant="tenant-91c2")
+
+
+@pytest.fixture(scope="module")
+def healthy():
+    with Gateway(collector=True) as gateway:
+        yield gateway
+
+
+def test_a_healthy_system_passes_and_no_identity_shows(healthy, token):
+    visit = Visit(healthy, f"\ufeffbearer {token}\r\n\r\n")
+    assert visit.verdicts == dict.fromkeys(LINKS, "ok")
+    assert not [secret for secret in (token, "subject-7f3a", "tenant-91c2") if secret in visit.text]
+    assert [bytes(request.body).count(b'"ping"') for request in healthy.upstream.requests[-3:]] == [1, 1, 1]
+
+
+def test_without_a_token_the_user_is_left_in_doubt(healthy):
+    assert Visit(healthy).verdicts == {**dict.fromkeys(LINKS, "ok"), "user": "warn"}
+
+
+def test_no_verified_token(healthy, issuer):
+    Visit(healthy, issuer.token("alice", aud="another")).blames("user", "no verified token")
+
+
+def test_a_verified_token_with_no_subject(healthy, issuer):
+    Visit(healthy, issuer.token()).blames("user", "names no user")
+
+
+def test_a_token_that_envoy_refuses_is_not_blamed_on_the_filter(issuer):
+    with mesh_gateway(as_istio, kustomized(ISTIO / "waypoint"), "waypoint") as gateway:
+        Visit(gateway, issuer.token("alice", exp=int(time.time()) - 3600)).blames("user", "Jwt is expired")
+
+
+def test_wrong_jwt_key(token):
+    manifests = kustomized(ENVOY_GATEWAY)
+    del manifests[0]["spec"]["wasm"][0]["config"]["auth"]["jwt_key"]
+    with mesh_gateway(as_envoy_gateway, manifests) as gateway:
+        Visit(gateway, token).blames("user", 'Set the filter\'s auth.jwt_key to "oauth"')
+
+
+def test_filter_not_loaded_behind_a_server_that_asks_for_a_token():
+    with Gateway(collector=True, module=False) as gateway:
+        gateway.upstream.default = Reply({"error": "invalid_token"}, 401)
+        Visit(gateway, wait=SHORT_WAIT).blames("filter", "filter not loaded")
+
+
+def test_tag_missing(token):
+    with Gateway(collector=True, edit=lambda config: config.manager["tracing"].pop("custom_tags")) as gateway:
+        Visit(gateway, token, wait=SHORT_WAIT).blames("tag", "tag missing")
+
+
+def test_tag_damaged(token):
+    def not_plain(config):
+        config.manager["tracing"]["custom_tags"][0]["value"] = "%FILTER_STATE(wasm.mcp.client.name:PLAIN)%"
+
+    with Gateway(collector=True, edit=not_plain) as gateway:
+        Visit(gateway, token, wait=SHORT_WAIT).blames("tag", "tag damaged")
+
+
+@pytest.mark.parametrize(("percent", "words"), [(100, "unsampled traceparent"), (0, "sampling rate")])
+def test_not_sampled(token, percent, words):
+    manifests = kustomized(ISTIO / "sidecar", without=["sampler.yaml"])
+    manifests[-1]["spec"]["tracing"][0]["randomSamplingPercentage"] = percent
+    with mesh_gateway(as_istio, manifests, "sidecar") as gateway:
+        Visit(gateway, token, wait=SHORT_WAIT).blames("sampling", words)
+
+
+def test_spans_that_go_to_a_replica_which_is_not_watched(token):
+    with (
+        Collector() as other,
+        Gateway(collector=True, edit=lambda config: config.point("collector", "127.0.0.1", other.grpc_port)) as gateway,
+    ):
+        Visit(gateway, token, wait=1).blames("spans", "no span arrived (1 replica watched)")
+        both = Visit(gateway, token, "--admin", f"localhost:{other.admin_port}")
+        assert not both.broken and "2 replicas watched" in both.text
+
+
+def test_a_collector_that_wants_a_token_from_envoy(token, tmp_path):
+    (tmp_path / "token").write_text("a-token-that-envoy-does-not-have-0123456789")
+    with Gateway(collector={"config": {"listen": {"token_file": str(tmp_path / "token")}}}) as gateway:
+        Visit(gateway, token, wait=SHORT_WAIT).blames("spans", "lacks its token")
+
+
+@pytest.mark.parametrize(("answer", "words"), [(UNAUTHENTICATED, "every export failed"), (INVALID, "rejected spans")])
+def test_backend_refusing(token, answer, words):
+    with Gateway(collector=True) as gateway:
+        gateway.backend.answer = answer
+        Visit(gateway, token, wait=SHORT_WAIT).blames("backend", words)
+
+
+def test_a_spool_does_not_hide_a_backend_that_is_down(token, tmp_path):
+    with Gateway(collector={"config": {"spool": {"dir": str(tmp_path)}}}) as gateway:
+        gateway.backend.stop()
+        Visit(gateway, token, wait=SHORT_WAIT).blames("backend", "backend refusing")
+        gateway.backend.start()
+
+
+def test_a_redirect_is_not_followed(healthy, backend):
+    healthy.upstream.default = Reply(b"", 307, {"location": f"{backend.http_url}/v1/traces"})
+    visit = Visit(healthy)
+    healthy.upstream.default = Reply()
+    assert visit.verdicts["gateway"] == "warn"
+    assert not backend.attempts
+
+
+def test_a_wrong_address_names_its_option(healthy):
+    nobody, admin = f"127.0.0.1:{free_port()}", healthy.collector.admin_url
+    for gateway, collector, option in (
+        (f"http://{nobody}/mcp", admin, "--gateway"),
+        ("no scheme", admin, "--gateway"),
+        (healthy.url, nobody, "--admin"),
+        (healthy.url, healthy.collector.http_url, "--admin"),
+    ):
+        done = mcp_identity("doctor", "--gateway", gateway, "--admin", collector)
+        assert done.returncode == 1 and option in done.stderr
