@@ -176,7 +176,7 @@ impl Evidence<'_> {
             None => broken(
                 "filter not loaded, or this path is outside its `paths`\n\
                  Check that the plugin selects this proxy, and look for `wasm` in the proxy's log:\n\
-                 a module that cannot be pulled or configured is skipped when it fails open.",
+                 a module that cannot be pulled, or has crashed, is skipped when it fails open.",
             ),
         }
     }

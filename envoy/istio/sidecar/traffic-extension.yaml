@@ -15,7 +15,7 @@ spec:
     - mode: SERVER
   wasm:
     url: oci://registry.example.com/mcp-identity-filter:0.1.0 # CHANGE
-    # If the module cannot be loaded, or crashes, traffic goes on without it.
+    # If the module cannot be pulled, or crashes, traffic goes on without it.
     failStrategy: FAIL_OPEN
     # Every key is optional: see docs/filter.md.
     pluginConfig:
