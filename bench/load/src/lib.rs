@@ -1,1 +1,0 @@
-//! The OTLP sender and counting sink of the benchmarks.
