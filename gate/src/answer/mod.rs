@@ -1,0 +1,216 @@
+//! Filters the tool lists in a response, and lets everything else flow.
+//!
+//! The unit is a JSON body or one server-sent event. A unit is held while it may be a list, so that
+//! a list is either sent whole and filtered, or replaced by an error that says why not.
+
+mod outline;
+mod plan;
+
+use mcp_identity_proto::mcp::sse::{self, Piece};
+
+use self::outline::Outline;
+pub use self::plan::{Expect, Plan};
+use crate::cause::Cause;
+use crate::policy::Access;
+use crate::refusal::{Id, Refusal};
+
+/// How far into a unit a list must begin, where the request did not ask for one.
+const LOOKAHEAD: usize = 64 * 1024;
+
+#[derive(Debug)]
+pub struct Answer {
+    /// `None` for a JSON body.
+    events: Option<sse::Scanner>,
+    asked: bool,
+    request_id: Option<Id>,
+    state: State,
+    held: Vec<u8>,
+    outline: Outline,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum State {
+    Holding,
+    /// Over the limit: the rest is read only for its id.
+    Dropping,
+    /// Part has been sent, so a list that shows up now can only be cut off.
+    Flowing,
+    /// The JSON body has been dealt with.
+    Settled,
+}
+
+/// What came of some of the response.
+#[derive(Debug, Default)]
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub lists_filtered: usize,
+    pub withheld: Vec<Cause>,
+}
+
+impl Answer {
+    fn new(is_events: bool, asked: bool, state: State, request_id: Option<Id>) -> Self {
+        Self {
+            events: is_events.then(sse::Scanner::default),
+            asked,
+            request_id,
+            state,
+            held: Vec::new(),
+            outline: Outline::new(asked),
+        }
+    }
+
+    /// Takes the next chunk. After an error the stream must be reset.
+    pub fn feed(&mut self, chunk: &[u8], end: bool, access: Access<'_>) -> Result<Output, Cause> {
+        let mut out = Output::default();
+        let is_events = self.events.is_some();
+        if is_events {
+            self.feed_events(chunk, access, &mut out)?;
+        } else {
+            self.outline.feed(chunk, self.held.len(), access);
+            self.take(chunk, access, &mut out)?;
+        }
+        // A JSON body is not kept waiting for its end, since trailers leave no chance to send it.
+        if end || (!is_events && self.outline.is_complete()) {
+            self.settle(&mut out);
+        } else if self.state == State::Holding {
+            self.send_what_is_no_list(&mut out);
+        }
+        Ok(out)
+    }
+
+    /// Why the stream must be reset if it ends now, with no chance to send more.
+    pub fn loss(&self) -> Option<Cause> {
+        match self.state {
+            State::Dropping => Some(Cause::ListTooLarge),
+            _ => (!self.held.is_empty()).then_some(Cause::ListUnreadable),
+        }
+    }
+
+    /// Whether the rest can pass unread, as most of a large tool result does.
+    pub fn has_nothing_to_find(&self) -> bool {
+        let is_decided = self.outline.seen.is_something_else || self.outline.has_error();
+        self.events.is_none() && !self.asked && self.state == State::Flowing && is_decided
+    }
+
+    fn feed_events(
+        &mut self,
+        mut rest: &[u8],
+        access: Access<'_>,
+        out: &mut Output,
+    ) -> Result<(), Cause> {
+        while !rest.is_empty() {
+            let before = rest;
+            let piece = self.events.as_mut().and_then(|sse| sse.next(&mut rest));
+            let raw = &before[..before.len() - rest.len()];
+            if let Some(Piece::Data(data)) = piece {
+                // Data ends `raw`, but for the line feed between data lines, which is not in it.
+                let in_raw = if data == b"\n" { 0 } else { data.len() };
+                let base = self.held.len() + raw.len() - in_raw;
+                self.outline.feed(data, base, access);
+            }
+            self.take(raw, access, out)?;
+            if let Some(Piece::End { .. }) = piece {
+                self.settle(out);
+                (self.state, self.outline) = (State::Holding, Outline::new(self.asked));
+            }
+        }
+        Ok(())
+    }
+
+    /// Holds, drops or sends bytes that the outline has read.
+    fn take(&mut self, raw: &[u8], access: Access<'_>, out: &mut Output) -> Result<(), Cause> {
+        let seen = &self.outline.seen;
+        match self.state {
+            State::Holding => self.held.extend_from_slice(raw),
+            State::Dropping => self.outline.forget_edits(),
+            State::Flowing if seen.has_list => return Err(Cause::ListUnexpected),
+            State::Flowing if seen.has_odd_list || (self.asked && self.outline.has_error()) => {
+                return Err(Cause::ListUnreadable);
+            }
+            State::Settled if !raw.trim_ascii().is_empty() => return Err(Cause::ListUnreadable),
+            State::Flowing | State::Settled => out.bytes.extend_from_slice(raw),
+        }
+        if self.held.len() > access.config.list_limit {
+            if self.is_suspect(self.outline.is_sound()) {
+                (self.state, self.held) = (State::Dropping, Vec::new());
+            } else {
+                self.release(out);
+            }
+        }
+        Ok(())
+    }
+
+    fn send_what_is_no_list(&mut self, out: &mut Output) {
+        let is_event = self.events.is_some();
+        let is_other_event = is_event && self.outline.seen.is_something_else;
+        let has_gone_far = !self.asked && self.held.len() > LOOKAHEAD;
+        if (is_other_event || has_gone_far) && !self.is_suspect(self.outline.is_sound()) {
+            self.release(out);
+        } else if is_event && self.outline.is_untouched() {
+            out.bytes.extend(self.held.drain(..comments(&self.held)));
+        }
+    }
+
+    /// Whether the unit holds a list, or might where we cannot see.
+    fn is_suspect(&self, is_json: bool) -> bool {
+        let seen = &self.outline.seen;
+        let is_the_list = self.asked && self.events.is_none();
+        let may_hide_list = || match self.asked {
+            // NUL marks UTF-16, and compression that no header declared.
+            true => has_tools_key(&self.held) || self.held.contains(&0),
+            false => !seen.is_something_else && has_tools_key(&self.held),
+        };
+        seen.has_list
+            || seen.has_odd_list
+            || (is_the_list && !self.held.trim_ascii().is_empty())
+            || (!is_json && may_hide_list())
+    }
+
+    fn release(&mut self, out: &mut Output) {
+        out.bytes.extend(std::mem::take(&mut self.held));
+        self.state = State::Flowing;
+    }
+
+    /// Ends the unit.
+    fn settle(&mut self, out: &mut Output) {
+        let outline = &self.outline;
+        let is_readable = outline.is_sound() && outline.is_complete() && !outline.seen.has_odd_list;
+        match self.state {
+            State::Flowing | State::Settled => return,
+            State::Dropping => self.withhold(Cause::ListTooLarge, out),
+            State::Holding if !is_readable && self.is_suspect(false) => {
+                self.withhold(Cause::ListUnreadable, out);
+            }
+            State::Holding if self.outline.seen.has_list => {
+                self.outline.write_edited(&self.held, &mut out.bytes);
+                out.lists_filtered += 1;
+            }
+            State::Holding => return self.release(out),
+        }
+        (self.state, self.held) = (State::Settled, Vec::new());
+    }
+
+    fn withhold(&self, cause: Cause, out: &mut Output) {
+        let id = self.outline.seen.id.as_ref().or(self.request_id.as_ref());
+        let mut error = Refusal::from(cause).to_json(id);
+        if self.events.is_some() {
+            error = format!("event: message\ndata: {error}\n\n");
+        }
+        out.bytes.extend_from_slice(error.as_bytes());
+        out.withheld.push(cause);
+    }
+}
+
+/// The length of the whole comment lines that start an event, with the line feed that may be left
+/// of the last event's CRLF. Servers send comments to keep a stream alive, so they must not wait.
+fn comments(event: &[u8]) -> usize {
+    let lines = event.split_inclusive(|byte| matches!(byte, b'\r' | b'\n'));
+    let is_comment = |line: &&[u8]| matches!(line, [b':', .., b'\r' | b'\n'] | [b'\n']);
+    lines.take_while(is_comment).map(<[u8]>::len).sum()
+}
+
+/// Whether text that is not JSON has what looks like the key of a list.
+fn has_tools_key(text: &[u8]) -> bool {
+    let mut ends = memchr::memmem::find_iter(text, b"tools").map(|at| at + b"tools".len());
+    ends.any(|end| matches!(text.get(end), Some(b'"' | b'\'' | b'\\')))
+}

@@ -1,0 +1,54 @@
+//! Chooses from a response's headers how closely its body must be read.
+
+use mcp_identity_host::Headers;
+use mcp_identity_proto::mcp::http::{MediaType, is_compressed};
+
+use super::{Answer, State};
+use crate::request::Request;
+
+/// Whether the methods of a request lead us to expect a tool list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Expect {
+    #[default]
+    Nothing,
+    /// A method that MCP does not define, such as a search for tools.
+    Perhaps,
+    List,
+}
+
+#[derive(Debug)]
+pub enum Plan {
+    Pass,
+    /// It should hold no list, so it flows unchanged unless one shows up.
+    Watch(Answer),
+    /// Its bytes may change.
+    Edit(Answer),
+    /// It is compressed, and may hold a list.
+    Refuse,
+}
+
+impl Plan {
+    pub fn choose(request: &Request, response: &Headers) -> Self {
+        let media = MediaType::of(response.get("content-type").unwrap_or_default());
+        let is_events = media == MediaType::EventStream;
+        let status = response.get(":status").unwrap_or_default();
+        // With 202, the answer comes on a GET stream.
+        let is_answer = status.starts_with(b"2") && status != b"202";
+        let asked = is_answer && request.expect() == Expect::List;
+        let answer = |state| Answer::new(is_events, asked, state, request.id().cloned());
+
+        if response.all("content-encoding").any(is_compressed) {
+            let is_get_stream = is_events && !request.has_body();
+            return match asked || is_get_stream {
+                true => Self::Refuse,
+                false => Self::Pass,
+            };
+        }
+        match (request.expect(), media) {
+            _ if asked || is_events => Self::Edit(answer(State::Holding)),
+            (Expect::Perhaps, MediaType::Json) => Self::Edit(answer(State::Holding)),
+            (Expect::List, _) | (_, MediaType::Json) => Self::Watch(answer(State::Flowing)),
+            _ => Self::Pass,
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! One HTTP exchange: carries out, on Envoy, what `request` and `answer` decide.
+
+use std::ops::ControlFlow;
+
+use mcp_identity_host::{Flow, Host, Map, Side, Stream};
+
+use crate::Gate;
+use crate::answer::{Answer, Plan};
+use crate::cause::Cause;
+use crate::policy::{Access, Caller};
+use crate::refusal::Refusal;
+use crate::request::Request;
+
+/// How much more of a refused body is read and dropped before the reply. The id may come last, and
+/// a client that is cut off while it sends may never read the challenge.
+const DRAIN_LIMIT: usize = 16 << 20;
+
+/// Response headers that would be wrong for an edited body.
+const DESCRIBE_THE_BYTES: [&str; 6] = [
+    "content-length",
+    "content-digest",
+    "content-md5",
+    "digest",
+    "etag",
+    "repr-digest",
+];
+
+#[derive(Debug, Default)]
+pub struct Exchange {
+    phase: Phase,
+    caller: Caller,
+    request: Request,
+    drained: usize,
+    has_request_ended: bool,
+    has_response_begun: bool,
+    answer: Option<Answer>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Phase {
+    #[default]
+    Exempt,
+    Guarded,
+    /// The only response still to come is our own.
+    Replied,
+    Reset,
+}
+
+impl Exchange {
+    fn refuse(&mut self, gate: &Gate, host: &impl Host, refusal: &Refusal) -> Flow {
+        gate.counters.refused(host, refusal.cause);
+        if self.has_response_begun {
+            self.phase = Phase::Reset;
+            host.reset();
+        } else {
+            self.phase = Phase::Replied;
+            refusal.send(host, &gate.config.auth, self.request.id());
+        }
+        Flow::Pause
+    }
+
+    fn refuse_if_due(&mut self, gate: &Gate, host: &impl Host) -> Flow {
+        match self.request.refusal(&self.caller) {
+            Some(refusal) => self.refuse(gate, host, &refusal),
+            None => Flow::Continue,
+        }
+    }
+
+    fn end_request(&mut self, gate: &Gate, host: &impl Host) -> Flow {
+        self.request.finish();
+        let flow = self.refuse_if_due(gate, host);
+        let is_first_end = !std::mem::replace(&mut self.has_request_ended, true);
+        if flow == Flow::Continue && is_first_end && self.request.has_call() {
+            host.count(gate.counters.calls_allowed);
+        }
+        flow
+    }
+}
+
+impl Stream<Gate> for Exchange {
+    fn request_headers(&mut self, gate: &Gate, host: &impl Host, end: bool) -> Flow {
+        let headers = host.headers(Map::RequestHeaders);
+        let target = headers.get(":path").unwrap_or_default();
+        if gate.config.is_exempt(target) {
+            return Flow::Continue;
+        }
+        self.phase = Phase::Guarded;
+        self.caller = Caller::read(host, &gate.config.auth);
+        self.request = Request::new(&headers);
+        host.remove_header(Map::RequestHeaders, "accept-encoding");
+        match end || self.request.has_promised_length() {
+            true => self.end_request(gate, host),
+            false => self.refuse_if_due(gate, host),
+        }
+    }
+
+    fn request_body(&mut self, gate: &Gate, host: &impl Host, size: usize, end: bool) -> Flow {
+        match self.phase {
+            Phase::Exempt => return Flow::Continue,
+            Phase::Replied | Phase::Reset => return Flow::Pause,
+            Phase::Guarded => {}
+        }
+        let (config, caller) = (&gate.config, &self.caller);
+        host.read_body(Side::Request, 0..size, |chunk| {
+            self.request.feed(chunk, Access { config, caller });
+            ControlFlow::Continue(())
+        });
+        let is_refused = self.request.refusal(caller).is_some();
+        if is_refused {
+            host.replace_body(Side::Request, size, &[]);
+            self.drained += size;
+        }
+        if end || self.request.has_promised_length() {
+            self.end_request(gate, host)
+        } else if self.drained > DRAIN_LIMIT || self.has_response_begun {
+            self.refuse_if_due(gate, host)
+        } else {
+            Flow::Continue
+        }
+    }
+
+    fn request_trailers(&mut self, gate: &Gate, host: &impl Host) -> Flow {
+        match self.phase {
+            Phase::Exempt => Flow::Continue,
+            Phase::Replied | Phase::Reset => Flow::Pause,
+            Phase::Guarded => {
+                self.request.trailers(&host.headers(Map::RequestTrailers));
+                self.end_request(gate, host)
+            }
+        }
+    }
+
+    fn response_headers(&mut self, gate: &Gate, host: &impl Host, end: bool) -> Flow {
+        if self.phase != Phase::Guarded {
+            return Flow::Continue;
+        }
+        // The server may answer while a refused body is still being drained.
+        if self.refuse_if_due(gate, host) == Flow::Pause {
+            return Flow::Pause;
+        }
+        let headers = host.headers(Map::ResponseHeaders);
+        self.answer = match Plan::choose(&self.request, &headers) {
+            _ if end => None,
+            Plan::Pass => None,
+            Plan::Watch(answer) => Some(answer),
+            Plan::Edit(answer) => {
+                for name in DESCRIBE_THE_BYTES {
+                    if headers.get(name).is_some() {
+                        host.remove_header(Map::ResponseHeaders, name);
+                    }
+                }
+                Some(answer)
+            }
+            Plan::Refuse => return self.refuse(gate, host, &Cause::ListCompressed.into()),
+        };
+        self.has_response_begun = true;
+        Flow::Continue
+    }
+
+    fn response_body(&mut self, gate: &Gate, host: &impl Host, size: usize, end: bool) -> Flow {
+        if self.phase == Phase::Reset {
+            return Flow::Pause;
+        }
+        let Some(answer) = &mut self.answer else {
+            return Flow::Continue;
+        };
+        let (config, caller) = (&gate.config, &self.caller);
+        let chunk = host.body(Side::Response, 0..size);
+        let out = match answer.feed(&chunk, end, Access { config, caller }) {
+            Ok(out) => out,
+            Err(cause) => {
+                host.replace_body(Side::Response, size, &[]);
+                return self.refuse(gate, host, &cause.into());
+            }
+        };
+        self.answer.take_if(|answer| answer.has_nothing_to_find());
+        if out.bytes != chunk {
+            host.replace_body(Side::Response, size, &out.bytes);
+        }
+        for _ in 0..out.lists_filtered {
+            host.count(gate.counters.lists_filtered);
+        }
+        for cause in out.withheld {
+            gate.counters.refused(host, cause);
+        }
+        Flow::Continue
+    }
+
+    fn response_trailers(&mut self, gate: &Gate, host: &impl Host) -> Flow {
+        match self.answer.as_ref().and_then(Answer::loss) {
+            _ if self.phase == Phase::Reset => Flow::Pause,
+            Some(cause) => self.refuse(gate, host, &cause.into()),
+            None => Flow::Continue,
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Judges the messages of a body as the scanner reports them.
+//!
+//! A call is judged the moment that both its method and its name have been read, in either order,
+//! so the chunk that would complete a forbidden call is never sent on.
+
+use mcp_identity_proto::mcp::json::{Kind, Visitor};
+use mcp_identity_proto::mcp::{Text, is_mcp_method};
+
+use super::head::Head;
+use crate::answer::Expect;
+use crate::cause::Cause;
+use crate::policy::{Access, Verdict};
+use crate::refusal::Id;
+use crate::spelling::{is, resembles};
+
+const CALL: &str = "tools/call";
+
+/// What the body has shown so far.
+#[derive(Debug, Default)]
+pub struct Findings {
+    /// The first thing that a server might read differently from us.
+    pub fault: Option<Cause>,
+    pub calls_unlisted_tool: bool,
+    /// All that the calls need for which the caller lacks a scope.
+    pub scopes_needed: Vec<String>,
+    pub has_call: bool,
+    pub expect: Expect,
+    /// `None` for a batch, which is refused as a whole.
+    pub id: Option<Id>,
+    is_batch: bool,
+    within: Within,
+    member: Member,
+    message: Message,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Within {
+    #[default]
+    Outside,
+    Message,
+    Params,
+}
+
+/// The member whose value comes next.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Member {
+    Method,
+    Params,
+    Name,
+    Id(Kind),
+    #[default]
+    Other,
+}
+
+#[derive(Debug, Default)]
+struct Message {
+    /// Which of `method`, `params` and `name` have been seen.
+    keys: Vec<Member>,
+    method: Option<Text<'static>>,
+    name: Option<Text<'static>>,
+}
+
+pub struct Judge<'a> {
+    pub found: &'a mut Findings,
+    pub head: &'a Head,
+    pub access: Access<'a>,
+}
+
+impl Findings {
+    pub fn fail(&mut self, cause: Cause) {
+        self.fault.get_or_insert(cause);
+    }
+
+    /// Recognises a key that decides which tool runs. It must come once, in its one spelling.
+    fn deciding_key(&mut self, key: &Text<'_>, members: &[(&str, Member)]) -> Member {
+        let similar = members.iter().find(|(word, _)| resembles(key, word));
+        match similar {
+            Some((word, _)) if !is(key, word) => self.fail(Cause::AmbiguousKey),
+            Some((_, member)) if self.message.keys.contains(member) => {
+                self.fail(Cause::RepeatedKey);
+            }
+            Some(&(_, member)) => {
+                self.message.keys.push(member);
+                return member;
+            }
+            // JavaScript that copies the message can inherit a method through `__proto__`.
+            None if key.exact().is_none() || is(key, "__proto__") => self.fail(Cause::AmbiguousKey),
+            None => {}
+        }
+        Member::Other
+    }
+}
+
+impl Judge<'_> {
+    fn method(&mut self, method: Text<'_>) {
+        let found = &mut *self.found;
+        if method.exact().is_none() || (resembles(&method, "toolscall") && !is(&method, CALL)) {
+            found.fail(Cause::InvalidMethod);
+        }
+        if !self.head.agrees_on_method(Some(&method)) {
+            found.fail(Cause::HeaderMismatch);
+        }
+        found.expect = found.expect.max(expectation(&method));
+        found.message.method = Some(method.into_owned());
+    }
+
+    fn judge_if_named(&mut self) {
+        let found = &mut *self.found;
+        let (Some(method), Some(name)) = (&found.message.method, &found.message.name) else {
+            return;
+        };
+        let verdict = is(method, CALL).then(|| self.access.judge(name));
+        if (verdict.is_some() || is(method, "prompts/get")) && !self.head.agrees_on_name(name) {
+            found.fail(Cause::HeaderMismatch);
+        }
+        match verdict {
+            None => {}
+            Some(Verdict::Allowed) => found.has_call = true,
+            Some(Verdict::Unlisted) => found.calls_unlisted_tool = true,
+            Some(Verdict::InvalidName) => found.fail(Cause::InvalidName),
+            Some(Verdict::Needs(scopes)) => {
+                for scope in scopes {
+                    if !found.scopes_needed.contains(scope) {
+                        found.scopes_needed.push(scope.clone());
+                    }
+                }
+            }
+        }
+    }
+
+    fn end_message(&mut self) {
+        let Message { method, name, .. } = std::mem::take(&mut self.found.message);
+        match method {
+            Some(method) if is(&method, CALL) && name.is_none() => {
+                self.found.fail(Cause::InvalidName);
+            }
+            None if !self.head.agrees_on_method(None) => self.found.fail(Cause::HeaderMismatch),
+            _ => {}
+        }
+    }
+}
+
+impl Visitor for Judge<'_> {
+    fn begin(&mut self, kind: Kind, _at: usize) -> bool {
+        let found = &mut *self.found;
+        match (found.within, found.member, kind) {
+            (Within::Outside, _, Kind::Object) => found.within = Within::Message,
+            (Within::Outside, _, Kind::Array) if !found.is_batch => found.is_batch = true,
+            // Some servers parse a string again, or fill a message's fields from an array.
+            (Within::Outside, ..) => {
+                found.fail(Cause::NotAMessage);
+                return false;
+            }
+            (_, Member::Params, Kind::Object) => found.within = Within::Params,
+            (_, Member::Method | Member::Name, Kind::String) => {}
+            (_, Member::Method, _) if kind != Kind::Null => {
+                found.fail(Cause::InvalidMethod);
+                return false;
+            }
+            (_, Member::Id(_), Kind::String | Kind::Number) => found.member = Member::Id(kind),
+            _ => return false,
+        }
+        true
+    }
+
+    fn key(&mut self, key: Text<'_>) {
+        let found = &mut *self.found;
+        found.member = match found.within {
+            Within::Params => found.deciding_key(&key, &[("name", Member::Name)]),
+            _ if is(&key, "id") && !found.is_batch => Member::Id(Kind::Null),
+            _ => found.deciding_key(
+                &key,
+                &[("method", Member::Method), ("params", Member::Params)],
+            ),
+        };
+    }
+
+    fn scalar(&mut self, text: Text<'_>, _end: usize) {
+        match self.found.member {
+            Member::Method => self.method(text),
+            Member::Name => self.found.message.name = Some(text.into_owned()),
+            Member::Id(kind) => return self.found.id = Id::new(kind, &text),
+            Member::Params | Member::Other => return,
+        }
+        self.judge_if_named();
+    }
+
+    fn close(&mut self, _end: usize) {
+        self.found.within = match self.found.within {
+            Within::Params => Within::Message,
+            Within::Message => {
+                self.end_message();
+                Within::Outside
+            }
+            Within::Outside => Within::Outside,
+        };
+    }
+}
+
+fn expectation(method: &Text<'_>) -> Expect {
+    let name = method.exact().and_then(|name| str::from_utf8(name).ok());
+    match name {
+        _ if resembles(method, "toolslist") => Expect::List,
+        Some(CALL) => Expect::Nothing,
+        Some(name) if is_mcp_method(name) && !name.starts_with("tools/") => Expect::Nothing,
+        _ => Expect::Perhaps,
+    }
+}
