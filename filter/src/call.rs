@@ -12,7 +12,7 @@ use crate::credentials::Verified;
 use crate::head::Head;
 use crate::names::Ties;
 use crate::record::{Part, Record};
-use crate::request::{Request, short};
+use crate::request::Request;
 use crate::response::{Outcome, Response};
 use crate::{Filter, upstream};
 
@@ -115,7 +115,7 @@ impl Call {
         if !was_mcp {
             self.publish_request(config, host);
         } else if is_new_session || self.response.outcome != Outcome::Interrupted {
-            self.publish_answer(config, host);
+            self.publish(config, host);
         }
     }
 
@@ -132,10 +132,10 @@ impl Call {
         }
         if let Some(served) = self.response.served_version(&self.request) {
             self.ties
-                .version_served(&served, &self.request, config, host);
+                .version_served(served, &self.request, config, host);
         }
         if self.is_mcp && (self.response.has_answer() || self.response.outcome != before) {
-            self.publish_answer(config, host);
+            self.publish(config, host);
         }
     }
 
@@ -153,22 +153,27 @@ impl Call {
     }
 
     fn publish_request(&mut self, config: &Config, host: &impl Host) {
-        let method = || short(&self.request.message().method);
-        self.is_mcp = self.is_surely_mcp || method().is_some_and(|method| is_mcp_method(&method));
-        if !self.is_mcp {
-            return self.record.withdraw(&config.expose, host);
+        let method = self.request.message().method.as_deref();
+        self.is_mcp = self.is_surely_mcp || method.is_some_and(is_mcp_method);
+        if self.is_mcp {
+            self.record.forget(Part::Request);
+            self.publish(config, host);
+        } else {
+            self.record.withdraw(&config.expose, host);
         }
-        let mut fields = self.record.rewrite(Part::Request, &config.expose);
-        self.request.write(&mut fields);
-        if let Some((client, source)) = self.ties.declared(&self.request) {
-            fields.text(attr::DECLARED_NAME, Some(&client.name));
-            fields.text(attr::DECLARED_VERSION, client.version.as_deref());
-            fields.text(attr::DECLARED_SOURCE, Some(source));
-        }
-        self.publish_answer(config, host);
     }
 
-    fn publish_answer(&mut self, config: &Config, host: &impl Host) {
+    fn publish(&mut self, config: &Config, host: &impl Host) {
+        if !self.record.has(Part::Request) {
+            let mut fields = self.record.rewrite(Part::Request, &config.expose);
+            self.request.write(&mut fields);
+            if let Some((client, source)) = self.ties.declared(&self.request) {
+                fields.text(attr::DECLARED_NAME, Some(&client.name));
+                fields.text(attr::DECLARED_VERSION, client.version.as_deref());
+                fields.text(attr::DECLARED_SOURCE, Some(source));
+            }
+        }
+
         // A single message that ended well was not refused, which saves most calls a question.
         let ended_well = self.response.outcome == Outcome::Ok && !self.request.is_batch();
         if self.refusal.is_none() && self.response.has_started() && !ended_well {

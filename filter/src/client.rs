@@ -24,10 +24,9 @@ impl<'a> Client<'a> {
     }
 
     pub fn from_info(info: &'a ClientInfo) -> Option<Self> {
-        let version = info.version.as_ref();
         Some(Self {
-            name: info.name.as_ref()?.sanitised(sanitise::SHORT)?,
-            version: version.and_then(|version| version.sanitised(sanitise::SHORT)),
+            name: Cow::Borrowed(info.name.as_ref()?),
+            version: info.version.as_deref().map(Cow::Borrowed),
         })
     }
 

@@ -44,3 +44,6 @@ impl Plugin for Filter {
 proxy_wasm::main! {{
     mcp_identity_host::envoy::start::<Filter>();
 }}
+
+#[cfg(test)]
+mod tests;

@@ -47,8 +47,14 @@ impl Record {
         }
     }
 
-    /// Drops `part` and those after it, to be written again.
-    pub fn rewrite<'a>(&'a mut self, part: Part, expose: &'a [String]) -> Fields<'a> {
+    /// Whether `part`, or one after it, has an attribute.
+    pub fn has(&self, part: Part) -> bool {
+        let before = self.ends.iter().take(part as usize).next_back();
+        self.json.len() > before.copied().unwrap_or_default()
+    }
+
+    /// Drops `part` and those after it.
+    pub fn forget(&mut self, part: Part) {
         let (kept, dropped) = self.ends.split_at_mut(part as usize);
         let start = kept.last().copied().unwrap_or_default();
         dropped.fill(start);
@@ -56,6 +62,11 @@ impl Record {
         for exposed in &mut self.exposed {
             exposed.is_in_record &= exposed.part < part;
         }
+    }
+
+    /// Starts `part` again, and drops those after it.
+    pub fn rewrite<'a>(&'a mut self, part: Part, expose: &'a [String]) -> Fields<'a> {
+        self.forget(part);
         Fields {
             record: self,
             part,
@@ -79,6 +90,11 @@ impl Record {
             if std::mem::take(&mut exposed.has_changed) {
                 host.set_property(name, exposed.value.as_bytes());
             }
+        }
+        // An outsized record is built anew each time, which keeps a stream's memory within its bound.
+        if self.json.capacity() > 2 * USUAL_SIZE {
+            self.forget(Part::Request);
+            self.json.shrink_to_fit();
         }
     }
 

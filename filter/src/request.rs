@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use mcp_identity_proto::mcp::http::{MediaType, unwrap_mirrored};
 use mcp_identity_proto::mcp::json::Error;
-use mcp_identity_proto::mcp::{Handshake, Message, Reader, Text};
+use mcp_identity_proto::mcp::{Handshake, Message, Reader};
 use mcp_identity_proto::{attr, sanitise};
 
 use crate::client::{Client, NameSource};
@@ -121,13 +121,13 @@ impl Request {
         self.reader.batch_size().is_some()
     }
 
-    pub fn method(&self) -> Option<Cow<'_, str>> {
-        let in_body = short(&self.message().method);
+    pub fn method(&self) -> Option<&str> {
+        let in_body = self.message().method.as_deref();
         in_body.or_else(|| self.stand_in(&self.mirrored_method))
     }
 
     pub fn is_initialize(&self) -> bool {
-        self.method().as_deref() == Some("initialize")
+        self.method() == Some("initialize")
     }
 
     pub fn client(&self) -> (Client<'_>, NameSource) {
@@ -144,19 +144,18 @@ impl Request {
     }
 
     /// The revision that the handshake asks for.
-    pub fn requested_version(&self) -> Option<Cow<'_, str>> {
-        short(&self.handshake().protocol_version)
+    pub fn requested_version(&self) -> Option<&str> {
+        self.handshake().protocol_version.as_deref()
     }
 
     /// The revision that the request says it is in.
-    pub fn stated_version(&self) -> Option<Cow<'_, str>> {
-        let in_header = || self.header_version.as_deref().map(Cow::Borrowed);
-        self.requested_version().or_else(in_header)
+    pub fn stated_version(&self) -> Option<&str> {
+        self.requested_version().or(self.header_version.as_deref())
     }
 
     pub fn is_stateless(&self) -> bool {
         let version = self.stated_version();
-        version.is_some_and(|version| *version >= *FIRST_STATELESS_REVISION)
+        version.is_some_and(|version| version >= FIRST_STATELESS_REVISION)
     }
 
     pub fn write(&self, fields: &mut Fields<'_>) {
@@ -170,16 +169,15 @@ impl Request {
         }
 
         let method = self.method();
-        fields.text(attr::METHOD, method.as_deref());
-        let name = message.name.as_ref();
-        let name = name.and_then(|name| name.sanitised(sanitise::LONG));
+        fields.text(attr::METHOD, method);
+        let name = message.name.as_deref();
         let name = name.or_else(|| self.stand_in(&self.mirrored_name));
-        match method.as_deref() {
-            Some("tools/call") => fields.text(attr::TOOL, name.as_deref()),
-            Some("prompts/get") => fields.text(attr::PROMPT, name.as_deref()),
+        match method {
+            Some("tools/call") => fields.text(attr::TOOL, name),
+            Some("prompts/get") => fields.text(attr::PROMPT, name),
             _ => {}
         }
-        fields.text(attr::REQUEST_ID, short(&message.id).as_deref());
+        fields.text(attr::REQUEST_ID, message.id.as_deref());
 
         match (self.reading, self.reader.batch_size()) {
             (Reading::Whole, Some(size)) => {
@@ -201,12 +199,9 @@ impl Request {
     }
 
     /// A mirrored header, which serves only where the body could not be read.
-    fn stand_in<'a>(&self, mirrored: &'a Option<String>) -> Option<Cow<'a, str>> {
-        let header = mirrored.as_deref().map(Cow::Borrowed);
-        header.filter(|_| self.reading != Reading::Whole)
+    fn stand_in<'a>(&self, mirrored: &'a Option<String>) -> Option<&'a str> {
+        mirrored
+            .as_deref()
+            .filter(|_| self.reading != Reading::Whole)
     }
-}
-
-pub fn short<'a>(text: &'a Option<Text<'_>>) -> Option<Cow<'a, str>> {
-    text.as_ref()?.sanitised(sanitise::SHORT)
 }

@@ -1,6 +1,5 @@
 //! How a request ended, from the response as it streams past.
 
-use std::borrow::Cow;
 use std::mem;
 use std::ops::ControlFlow;
 
@@ -12,7 +11,7 @@ use mcp_identity_proto::mcp::{Answer, Message, Reader};
 
 use crate::head::Head;
 use crate::record::Fields;
-use crate::request::{Reading, Request, short};
+use crate::request::{Reading, Request};
 
 const UNSUPPORTED_VERSION: i64 = -32022;
 
@@ -155,8 +154,9 @@ impl Response {
     }
 
     /// The revision in the answer to `initialize`.
-    pub fn served_version(&self, request: &Request) -> Option<Cow<'_, str>> {
-        short(&self.answer.as_ref()?.served_version).filter(|_| request.is_initialize())
+    pub fn served_version(&self, request: &Request) -> Option<&str> {
+        let served = self.answer.as_ref()?.served_version.as_deref();
+        served.filter(|_| request.is_initialize())
     }
 
     /// Writes the outcome and the revisions. `session_version` is the one remembered for the session.
@@ -175,18 +175,18 @@ impl Response {
         fields.text(attr::RPC_STATUS_CODE, code.and(error_type));
 
         let (stated, served) = (request.stated_version(), self.served_version(request));
-        let in_force = served.as_deref().or(stated.as_deref()).or(session_version);
+        let in_force = served.or(stated).or(session_version);
         fields.text(attr::PROTOCOL_VERSION, in_force);
-        fields.text(attr::SERVED_VERSION, served.as_deref());
+        fields.text(attr::SERVED_VERSION, served);
         let mut requested = request.requested_version();
         let mismatch = match &self.answer {
             Some(answer) if code == Some(UNSUPPORTED_VERSION) => {
-                requested = stated.or_else(|| short(&answer.refused_version));
+                requested = stated.or(answer.refused_version.as_deref());
                 Some(true)
             }
-            _ => served.zip(requested.as_ref()).map(|(a, b)| a != *b),
+            _ => served.zip(requested).map(|(a, b)| a != b),
         };
-        fields.text(attr::REQUESTED_VERSION, requested.as_deref());
+        fields.text(attr::REQUESTED_VERSION, requested);
         if let Some(mismatch) = mismatch {
             let literal = if mismatch { "true" } else { "false" };
             fields.literal(attr::PROTOCOL_MISMATCH, literal);
@@ -226,11 +226,11 @@ fn awaits_answer(request: &Request, media_type: MediaType) -> bool {
     match request.reading {
         Reading::NoBody => false,
         _ if media_type == MediaType::EventStream
-            && request.method().as_deref() == Some("subscriptions/listen") =>
+            && request.method() == Some("subscriptions/listen") =>
         {
             false
         }
-        Reading::Whole => request.is_batch() || (message.method.is_some() && message.id.is_some()),
+        Reading::Whole => request.is_batch() || (message.method.is_some() && message.has_id),
         _ => true,
     }
 }

@@ -133,7 +133,7 @@ impl Default for Declared {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
-#[serde(try_from = "serde_json::Value")]
+#[serde(try_from = "FlagOrWord")]
 pub enum SessionTag {
     Off,
     /// Honours tags and hands out none: the step between off and on that breaks no session.
@@ -141,15 +141,22 @@ pub enum SessionTag {
     On,
 }
 
-impl TryFrom<serde_json::Value> for SessionTag {
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected true, false or \"accept\"")]
+enum FlagOrWord {
+    Flag(bool),
+    Word(String),
+}
+
+impl TryFrom<FlagOrWord> for SessionTag {
     type Error = &'static str;
 
-    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
-        match (value.as_bool(), value.as_str()) {
-            (Some(false), _) => Ok(Self::Off),
-            (Some(true), _) => Ok(Self::On),
-            (_, Some("accept")) => Ok(Self::Accept),
-            _ => Err("expected true, false or \"accept\""),
+    fn try_from(value: FlagOrWord) -> Result<Self, Self::Error> {
+        match value {
+            FlagOrWord::Flag(false) => Ok(Self::Off),
+            FlagOrWord::Flag(true) => Ok(Self::On),
+            FlagOrWord::Word(word) if word == "accept" => Ok(Self::Accept),
+            FlagOrWord::Word(_) => Err("expected true, false or \"accept\""),
         }
     }
 }

@@ -146,8 +146,7 @@ impl Ties {
         }
         if is_handshake {
             // Servers mostly grant the revision that is asked for; `version_served` mends the rest.
-            let version = request.requested_version();
-            self.open_session(request, version.as_deref(), config, host);
+            self.open_session(request, request.requested_version(), config, host);
         }
         is_new
     }
@@ -160,7 +159,7 @@ impl Ties {
         config: &Config,
         host: &impl Host,
     ) {
-        if self.opened_session && request.requested_version().as_deref() != Some(served) {
+        if self.opened_session && request.requested_version() != Some(served) {
             self.open_session(request, Some(served), config, host);
         }
     }

@@ -5,7 +5,7 @@ use crate::sanitise;
 
 const MAX_NAMES: usize = 32;
 /// Reached only by long names outside ASCII. It keeps a stream's memory within its bound.
-const MAX_BYTES: usize = 3072;
+const MAX_BYTES: usize = 2560;
 
 /// The first names in sorted order, sanitised and without repeats, whatever order they came in.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

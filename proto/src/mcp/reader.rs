@@ -1,9 +1,11 @@
 //! Picks the fields of [`Message`] out of a streaming body.
 
+use std::borrow::Cow;
 use std::mem;
 
 use super::json::{Error, Kind, Scanner, Visitor};
 use super::{Capabilities, ClientInfo, Handshake, Message, Text};
+use crate::sanitise;
 
 /// Reads a body that holds one message, or an array of them.
 #[derive(Debug)]
@@ -164,7 +166,7 @@ impl Message {
         }
     }
 
-    fn text_field(&mut self, node: Node) -> Option<&mut Option<Text<'static>>> {
+    fn text_field(&mut self, node: Node) -> Option<&mut Option<String>> {
         Some(match node {
             Node::Method => &mut self.method,
             Node::Id => &mut self.id,
@@ -182,6 +184,9 @@ impl Message {
     fn begin(&mut self, node: Node, kind: Kind) -> bool {
         let is_object = kind == Kind::Object;
         self.is_json_rpc |= matches!(node, Node::JsonRpc | Node::Id);
+        if node == Node::Id {
+            self.has_id = matches!(kind, Kind::String | Kind::Number);
+        }
         if let Some(field) = self.text_field(node) {
             *field = None;
             return kind == Kind::String || (kind == Kind::Number && node == Node::Id);
@@ -275,7 +280,11 @@ impl Visitor for Picker<'_> {
             message, member, ..
         } = &mut *self.cursor;
         if let Some(field) = message.text_field(*member) {
-            *field = Some(text.into_owned());
+            let limit = match member {
+                Node::Name => sanitise::LONG,
+                _ => sanitise::SHORT,
+            };
+            *field = text.sanitised(limit).map(Cow::into_owned);
         } else if *member == Node::ResultType {
             message.answer.needs_input = text.exact() == Some(b"input_required");
         } else if *member == Node::ErrorCode {

@@ -1,0 +1,75 @@
+use crate::config::Config;
+
+#[test]
+fn each_mistake_is_named() {
+    let source = |subject| {
+        format!(
+            r#"{{"hint_headers": ["X-User"],
+                "auth": {{"sources": [{{"mode": "api_key", "issuer": {{"fixed": "keys"}}, "subject": {subject}}}]}}}}"#
+        )
+    };
+    for (configuration, cause) in [
+        (r#"{"path": []}"#, "unknown field `path`"),
+        (r#"{"auth": {"jwtkey": "a"}}"#, "unknown field `jwtkey`"),
+        (r#"{"auth": {"jwt_key": ""}}"#, "auth.jwt_key"),
+        (r#"{"paths": "/mcp"}"#, "paths: invalid type"),
+        (r#"{"paths": ["mcp"]}"#, "`mcp` must be a plain prefix"),
+        (
+            r#"{"paths": ["/mcp/*"]}"#,
+            "`/mcp/*` must be a plain prefix",
+        ),
+        (r#"{"hold_limit": -1}"#, "hold_limit: invalid value"),
+        (
+            r#"{"session_tag": "yes"}"#,
+            "session_tag: expected true, false",
+        ),
+        (r#"{"session_tag": 1}"#, "session_tag: expected true, false"),
+        (r#"{"declared": {"capacity": 0}}"#, "declared.capacity"),
+        (
+            r#"{"expose": ["mcp.auth.subject"]}"#,
+            "remove `mcp.auth.subject`",
+        ),
+        (
+            r#"{"expose": ["mcp.auth.issuer"]}"#,
+            "remove `mcp.auth.issuer`",
+        ),
+        (
+            r#"{"expose": ["mcp.auth.tenant"]}"#,
+            "remove `mcp.auth.tenant`",
+        ),
+        (r#"{"expose": ["user_pid"]}"#, "writes no `user_pid`"),
+        (
+            r#"{"expose": ["mcp.context.a"]}"#,
+            "writes no `mcp.context.a`",
+        ),
+        (
+            r#"{"hint_headers": ["Authorization"]}"#,
+            "holds a credential",
+        ),
+        (
+            r#"{"context": {"a\"b": {"claim": "a"}}}"#,
+            "must be 1 to 64",
+        ),
+        (r#"{"context": {"a": "idp"}}"#, "an object with `claim`"),
+        (r#"{"context": {"a": {}}}"#, "context.a: give `claim`"),
+        (
+            r#"{"context": {"a": {"header": "x"}}}"#,
+            "unknown field `header`",
+        ),
+        (
+            r#"{"context": {"a": {"metadata": ["x"]}}}"#,
+            "a namespace and its keys",
+        ),
+        (
+            &source(r#"{"fixed": "me"}"#),
+            "auth.sources[0]: a `fixed` subject",
+        ),
+        (
+            &source(r#"{"trusted_header": "x-user"}"#),
+            "`x-user` holds a raw identity",
+        ),
+    ] {
+        let error = Config::parse(configuration.as_bytes()).unwrap_err();
+        assert!(error.contains(cause), "{configuration}: {error}");
+    }
+}
