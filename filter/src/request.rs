@@ -35,6 +35,8 @@ pub struct Request {
     header_version: Option<String>,
     mirrored_method: Option<String>,
     mirrored_name: Option<String>,
+    /// What `Content-Length` still promises.
+    bytes_due: Option<usize>,
     reader: Reader,
     first: Option<Message>,
 }
@@ -61,6 +63,7 @@ impl Request {
             header_version: text(head.protocol_version, sanitise::SHORT),
             mirrored_method: text(head.mirrored_method, sanitise::SHORT),
             mirrored_name: text(head.mirrored_name, sanitise::LONG),
+            bytes_due: head.content_length(),
             reader: Reader::of_request(),
             first: None,
         }
@@ -73,6 +76,11 @@ impl Request {
             .reader
             .feed(chunk, &mut |message| *first = Some(message));
         self.note(result);
+        // The server may answer, and Envoy close the stream, before the end is announced.
+        self.bytes_due = self.bytes_due.and_then(|due| due.checked_sub(chunk.len()));
+        if self.bytes_due == Some(0) {
+            self.finish();
+        }
         match self.is_open {
             true => ControlFlow::Continue(()),
             false => ControlFlow::Break(()),
