@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from harness.backend import Backend
+from harness.gate import gated
 from harness.gateway import Gateway, shared_issuer
 from stack.sample_server import SampleServer
 
@@ -41,3 +42,10 @@ def start_gateway():
 
     with ExitStack() as stack:
         yield start
+
+
+@pytest.fixture(scope="session")
+def gate():
+    """A Gateway with the tool gate."""
+    with gated() as gateway:
+        yield gateway

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use mcp_identity_host::{Flow, Host, Map, Side, Stream};
+use mcp_identity_host::{Flow, Headers, Host, Map, Side, Stream};
 
 use crate::Gate;
 use crate::answer::{Answer, Plan};
@@ -14,6 +14,9 @@ use crate::request::Request;
 /// How much more of a refused body is read and dropped before the reply. The id may come last, and
 /// a client that is cut off while it sends may never read the challenge.
 const DRAIN_LIMIT: usize = 16 << 20;
+
+/// CGI and WSGI take the second for the first.
+const INVITE_COMPRESSION: [&str; 2] = ["accept-encoding", "accept_encoding"];
 
 /// Response headers that would be wrong for an edited body.
 const DESCRIBE_THE_BYTES: [&str; 6] = [
@@ -87,7 +90,7 @@ impl Stream<Gate> for Exchange {
         self.phase = Phase::Guarded;
         self.caller = Caller::read(host, &gate.config.auth);
         self.request = Request::new(&headers);
-        host.remove_header(Map::RequestHeaders, "accept-encoding");
+        remove_headers(host, Map::RequestHeaders, &headers, &INVITE_COMPRESSION);
         match end || self.request.has_promised_length() {
             true => self.end_request(gate, host),
             false => self.refuse_if_due(gate, host),
@@ -144,11 +147,7 @@ impl Stream<Gate> for Exchange {
             Plan::Pass => None,
             Plan::Watch(answer) => Some(answer),
             Plan::Edit(answer) => {
-                for name in DESCRIBE_THE_BYTES {
-                    if headers.get(name).is_some() {
-                        host.remove_header(Map::ResponseHeaders, name);
-                    }
-                }
+                remove_headers(host, Map::ResponseHeaders, &headers, &DESCRIBE_THE_BYTES);
                 Some(answer)
             }
             Plan::Refuse => return self.refuse(gate, host, &Cause::ListCompressed.into()),
@@ -192,5 +191,11 @@ impl Stream<Gate> for Exchange {
             Some(cause) => self.refuse(gate, host, &cause.into()),
             None => Flow::Continue,
         }
+    }
+}
+
+fn remove_headers(host: &impl Host, map: Map, present: &Headers, names: &[&str]) {
+    for name in names.iter().filter(|name| present.get(name).is_some()) {
+        host.remove_header(map, name);
     }
 }

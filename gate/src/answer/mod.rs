@@ -120,11 +120,14 @@ impl Answer {
     /// Holds, drops or sends bytes that the outline has read.
     fn take(&mut self, raw: &[u8], access: Access<'_>, out: &mut Output) -> Result<(), Cause> {
         let seen = &self.outline.seen;
+        let list_may_follow = self.asked || (self.events.is_some() && seen.is_batch);
         match self.state {
             State::Holding => self.held.extend_from_slice(raw),
             State::Dropping => self.outline.forget_edits(),
             State::Flowing if seen.has_list => return Err(Cause::ListUnexpected),
-            State::Flowing if seen.has_odd_list || (self.asked && self.outline.has_error()) => {
+            State::Flowing
+                if seen.has_odd_list || (list_may_follow && self.outline.has_error()) =>
+            {
                 return Err(Cause::ListUnreadable);
             }
             State::Settled if !raw.trim_ascii().is_empty() => return Err(Cause::ListUnreadable),

@@ -29,7 +29,7 @@ pub struct Seen {
     /// Whether the request asked for a list, so that what is not quite one is suspect.
     asked: bool,
     has_message: bool,
-    is_batch: bool,
+    pub is_batch: bool,
     pub has_list: bool,
     /// A `result` or `tools` of a type that could hold tools where we cannot find them.
     pub has_odd_list: bool,

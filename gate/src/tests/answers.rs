@@ -102,6 +102,14 @@ fn a_list_that_shows_up_too_late_to_filter_is_cut_off() {
 }
 
 #[test]
+fn a_batch_cannot_hide_a_list_behind_a_broken_member() {
+    let long = "x".repeat(70_000);
+    let body = format!("data: [{{\"result\":\"{long}\",\"id\":Infinity}},{LIST}]\n\n");
+    let run = calling().answer(EVENTS, body.as_bytes(), 1000);
+    assert!(run.host.was_reset.get() && !run.client_text().contains("delete"));
+}
+
+#[test]
 fn a_second_document_cannot_carry_a_list() {
     for first in [r#"{"method":"ping"}"#, FILTERED] {
         let events = format!("data: {first}\ndata: {LIST}\n\n");

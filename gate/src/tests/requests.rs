@@ -18,6 +18,15 @@ fn every_error_is_json() {
 }
 
 #[test]
+fn the_manual_lists_every_cause() {
+    let manual = include_str!("../../../docs/gate.md");
+    for wording in WORDINGS {
+        let row = format!("| `{}` |", wording.slug);
+        assert!(manual.contains(&row), "{row}");
+    }
+}
+
+#[test]
 fn the_id_comes_back_exactly() {
     for id in [
         "0",

@@ -1,0 +1,77 @@
+"""The official Python and TypeScript SDKs on both sides of the gate."""
+
+import asyncio
+import json
+from pathlib import Path
+
+import pytest
+from mcp import MCPError
+
+from harness.gate import ADMIN, READER, gated, token
+from harness.node import PACKAGES, run_script
+from stack.artifacts import program
+from stack.process import Process, accepts, free_port
+from stack.sample_server import SampleServer
+from stack.sdk_client import connect
+
+SCRIPTS = Path(__file__).parent / "gate_sdk"
+
+
+def callers():
+    """Each token, the tools that it shows, and why it cannot call delete_note."""
+    return [
+        (token(ADMIN), ["search", "read_note", "create_note", "delete_note"], None),
+        (token(READER), ["search", "read_note"], "insufficient_scope"),
+        (token(ADMIN, aud="https://other.example.com"), ["search"], "invalid_token"),
+    ]
+
+
+class TypeScriptServer(Process):
+    def __init__(self):
+        super().__init__("the TypeScript server")
+        self.port = free_port()
+        command = [program("node"), "--input-type=module", "--eval", (SCRIPTS / "server.mjs").read_text()]
+        self.launch([*command, str(self.port)], ready=lambda: accepts(self.port), cwd=PACKAGES)
+
+
+SERVERS = {"python": SampleServer, "python-json": lambda: SampleServer(json=True), "typescript": TypeScriptServer}
+
+
+@pytest.fixture(scope="module", params=SERVERS)
+def url(request):
+    with SERVERS[request.param]() as server, gated(upstream_port=server.port) as gateway:
+        yield gateway.url
+
+
+@pytest.mark.parametrize("legacy", [False, True], ids=["auto", "legacy"])
+def test_the_python_client(url, legacy):
+    async def check(bearer, tools, reason):
+        async with connect(f"{url}/mcp", legacy=legacy, token=bearer) as client:
+            assert [tool.name for tool in (await client.list_tools()).tools] == tools
+            deletion = client.call_tool("delete_note", {"note_id": 1})
+            if reason:
+                with pytest.raises(MCPError) as refusal:
+                    await deletion
+                assert refusal.value.error.data["reason"] == reason
+            else:
+                assert not (await deletion).is_error
+            assert not (await client.call_tool("search", {"query": "a"})).is_error
+
+    for caller in callers():
+        asyncio.run(check(*caller))
+
+
+def check_typescript_client(url):
+    outcomes = json.loads(run_script(SCRIPTS / "client.mjs", url, *(bearer for bearer, *_ in callers())))
+    for outcome, (_, tools, reason) in zip(outcomes, callers(), strict=True):
+        assert (outcome["tools"], outcome["searched"]) == (tools, True)
+        assert reason in outcome["refusal"] if reason else outcome["refusal"] is None
+
+
+def test_the_typescript_client(url):
+    check_typescript_client(f"{url}/mcp")
+
+
+@pytest.mark.parametrize("url", ["typescript"], indirect=True)
+def test_the_2024_transport_whose_lists_arrive_on_a_get_stream(url):
+    check_typescript_client(f"{url}/sse")
