@@ -28,6 +28,7 @@ const CLIENTS: [(&str, &str, &str); 6] = [
     ("python-httpx", "0.28.1", "python-httpx/0.28.1"),
 ];
 const TOOLS: [&str; 4] = ["search", "read_file", "list_issues", "create_issue"];
+const SAMPLED_ROOT: u32 = 0x101;
 const USERS_PER_TENANT: u32 = 20;
 const ENVOY_VERSION: &str =
     "0000000000000000000000000000000000000000/1.40.2/Clean/RELEASE/BoringSSL";
@@ -200,7 +201,12 @@ fn span(name: usize, tool: &str, with_record: bool) -> Span {
         ("response_flags", "-"),
     ]);
     if with_record {
-        attributes.extend(strings(&[(attr::RECORD, &record(name, version, tool))]));
+        // The three tags of envoy/envoy.yaml.
+        attributes.extend(strings(&[
+            (attr::CLIENT_VERSION, version),
+            (attr::RECORD, &record(name, version, tool)),
+            (attr::CLIENT_NAME, name),
+        ]));
     }
     Span {
         trace_id: TRACE_ID.to_vec(),
@@ -210,30 +216,34 @@ fn span(name: usize, tool: &str, with_record: bool) -> Span {
         start_time_unix_nano: u64::from_le_bytes(*START),
         end_time_unix_nano: u64::from_le_bytes(*END),
         attributes,
+        flags: SAMPLED_ROOT,
         ..Default::default()
     }
 }
 
-/// The filter's record of an authenticated `tools/call`.
+/// The filter's record of an authenticated `tools/call`, in the order that the filter writes it.
 fn record(name: &str, version: &str, tool: &str) -> String {
-    json!({
-        attr::CLIENT_NAME: name,
-        attr::CLIENT_VERSION: version,
-        attr::CLIENT_SOURCE: "meta",
-        attr::CLIENT_CAPABILITIES: ["elicitation", "roots"],
-        attr::METHOD: "tools/call",
-        attr::TOOL: tool,
-        attr::REQUEST_ID: "7",
-        attr::PROTOCOL_VERSION: "2026-07-28",
-        attr::OUTCOME: "ok",
-        attr::AUTH_MODE: "oauth",
-        attr::AUTH_CLIENT_ID: "desktop-app",
-        attr::AUTH_SCOPES: ["mcp:read", "mcp:write"],
-        attr::AUTH_ISSUER: "https://login.example.com",
-        attr::AUTH_SUBJECT: format!("{USER}-41d8-4c0a-9e55-27b3f1a6d90c"),
-        attr::AUTH_TENANT: format!("org_{TENANT}"),
-    })
-    .to_string()
+    let subject = format!("{USER}-41d8-4c0a-9e55-27b3f1a6d90c");
+    let members = [
+        (attr::AUTH_MODE, json!("oauth")),
+        (attr::AUTH_ISSUER, json!("https://login.example.com")),
+        (attr::AUTH_SUBJECT, json!(subject)),
+        (attr::AUTH_TENANT, json!(format!("org_{TENANT}"))),
+        (attr::AUTH_CLIENT_ID, json!("desktop-app")),
+        (attr::AUTH_SCOPES, json!(["mcp:read", "mcp:write"])),
+        (attr::CLIENT_NAME, json!(name)),
+        (attr::CLIENT_VERSION, json!(version)),
+        (attr::CLIENT_SOURCE, json!("meta")),
+        (attr::CLIENT_CAPABILITIES, json!(["elicitation", "roots"])),
+        (attr::METHOD, json!("tools/call")),
+        (attr::TOOL, json!(tool)),
+        (attr::REQUEST_ID, json!("7")),
+        (attr::OUTCOME, json!("ok")),
+        (attr::PROTOCOL_VERSION, json!("2026-07-28")),
+        (attr::REQUESTED_VERSION, json!("2026-07-28")),
+    ];
+    let members = members.map(|(key, value)| format!("\"{key}\":{value}"));
+    format!("{{{}}}", members.join(","))
 }
 
 fn envoy_resource() -> Resource {

@@ -108,6 +108,7 @@ impl Outline {
     pub fn write_edited(&mut self, original: &[u8], out: &mut Vec<u8>) {
         // `cacheScope` is planned last, but may stand before the tools.
         self.seen.edits.sort_unstable_by_key(|edit| edit.0.start);
+        out.reserve(original.len() + ADD_PRIVATE.len());
         let mut from = 0;
         for (range, replacement) in self.seen.edits.drain(..) {
             out.extend_from_slice(&original[from..range.start]);
