@@ -1,7 +1,23 @@
 //! The `mcp-identity` program: receive, enrich and deliver OTLP, and report on it.
 
+mod admin;
+pub mod budget;
 pub mod call;
+pub mod cli;
+pub mod config;
+mod deliver;
 pub mod doctor;
+pub mod enrich;
 pub mod family;
 pub mod insight;
+mod logging;
+mod pipeline;
+pub mod pseudonym;
+mod receive;
+mod refusal;
+pub mod reload;
 pub mod report;
+mod secret;
+mod serve;
+mod stats;
+mod tls;

@@ -44,24 +44,15 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The first `limit` items of an array.
-    pub fn into_list(self, limit: usize) -> Option<Vec<Self>> {
-        match self {
-            Self::List(mut items) => {
-                items.truncate(limit);
-                Some(items)
-            }
-            Self::Encoded(any) => {
-                let array = wire::children(any, ARRAY).last()?;
-                Some(
-                    wire::children(array, ITEM)
-                        .take(limit)
-                        .map(Self::read)
-                        .collect(),
-                )
-            }
-            _ => None,
-        }
+    /// The strings of an array.
+    pub fn texts(&self) -> Option<impl Iterator<Item = &[u8]>> {
+        let (built, encoded) = match self {
+            Self::List(items) => (&items[..], &[][..]),
+            Self::Encoded(any) => (&[][..], wire::children(any, ARRAY).last()?),
+            _ => return None,
+        };
+        let encoded = wire::children(encoded, ITEM).flat_map(|item| wire::children(item, STRING));
+        Some(built.iter().filter_map(Self::as_bytes).chain(encoded))
     }
 
     fn read(any: &'a [u8]) -> Self {

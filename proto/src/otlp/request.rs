@@ -2,6 +2,7 @@
 //!
 //! Concatenating two requests merges them, so only splitting needs code.
 
+use super::Signal;
 use super::wire::{self, Value};
 
 /// A request's field for its resources.
@@ -16,6 +17,22 @@ pub fn items(request: &[u8]) -> impl Iterator<Item = &[u8]> {
     wire::children(request, RESOURCES)
         .flat_map(|resource| wire::children(resource, CONTENTS))
         .flat_map(|scope| wire::children(scope, CONTENTS))
+}
+
+/// How many spans, log records or data points a validated request has: what OTLP's answers count.
+pub fn count(signal: Signal, request: &[u8]) -> u64 {
+    /// A metric's fields for each kind of data, all of which list their points first.
+    const DATA: [u32; 5] = [5, 7, 9, 10, 11];
+    let points = |metric| {
+        let data = DATA
+            .iter()
+            .flat_map(move |&kind| wire::children(metric, kind));
+        data.flat_map(|data| wire::children(data, 1))
+    };
+    match signal {
+        Signal::Metrics => items(request).flat_map(points).count() as u64,
+        _ => items(request).count() as u64,
+    }
 }
 
 /// Splits a validated request into requests of at most `limit` bytes, each item under its own

@@ -1,0 +1,69 @@
+//! The command line.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::{config, doctor, family, pseudonym, serve};
+
+const EXAMPLES: &str = "\
+Examples:
+  mcp-identity keygen > pid.key
+  mcp-identity serve --key-file pid.key --forward http://tempo:4317
+  mcp-identity serve --key-file pid.key --output spans.jsonl
+  mcp-identity report spans.jsonl --format html > report.html";
+
+/// Tells you which AI clients call your MCP servers, and which users come back
+#[derive(Parser)]
+#[command(name = "mcp-identity", version, after_help = EXAMPLES)]
+enum Command {
+    /// Receive OTLP, add client families and pseudonyms, and deliver it
+    Serve(config::Flags),
+    /// Validate what `serve` would run with, and start nothing
+    Check(config::Check),
+    /// Print a new random key for pseudonyms
+    Keygen,
+    Pid(pseudonym::pid::Args),
+    Classify(family::classify::Args),
+    Doctor(doctor::Args),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the command that the arguments name.
+pub fn main() -> ExitCode {
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Serve(flags) => flags.with_config(serve::run),
+        Command::Check(check) => check.into_flags().with_config(serve::check),
+        Command::Keygen => Ok(writeln!(io::stdout(), "{}", pseudonym::generate_key()?)?),
+        Command::Pid(args) => pseudonym::pid::run(args),
+        Command::Classify(args) => family::classify::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "mcp-identity", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+    }
+}
+
+/// A reader such as `head` has all that it wants.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    kind == Some(io::ErrorKind::BrokenPipe)
+}

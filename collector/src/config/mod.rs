@@ -1,0 +1,179 @@
+//! The collector's settings. Flags outrank the file, and the file outranks the environment.
+
+mod file;
+mod flags;
+mod route;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+pub use self::file::Setting;
+pub use self::flags::{Check, Flags};
+pub use self::route::Route;
+pub use self::values::{Address, Compression, Headers, Period, Protocol, Size, Url, UrlPath};
+use crate::insight::{CountingConfig, EventsConfig, MetricsConfig};
+
+const MIB: usize = 1 << 20;
+
+/// Everything that `serve` can be told.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub listen: Listen,
+    pub forward: Forward,
+    pub output: Output,
+    pub spool: Spool,
+    pub limits: Limits,
+    pub pseudonyms: Pseudonyms,
+    pub privacy: Privacy,
+    /// Path prefixes under which Envoy's spans are MCP spans even with no record.
+    pub mcp_paths: Vec<UrlPath>,
+    pub rules: Option<PathBuf>,
+    pub events: EventsConfig,
+    pub metrics: MetricsConfig,
+    pub counting: CountingConfig,
+    pub log_level: values::LogLevel,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Listen {
+    pub grpc: Address,
+    pub http: Address,
+    pub admin: Address,
+    pub token_file: Option<PathBuf>,
+    pub tls: ServerTls,
+    pub max_connection_age: Period,
+}
+
+impl Default for Listen {
+    fn default() -> Self {
+        Self {
+            grpc: Address::loopback(4317),
+            http: Address::loopback(4318),
+            admin: Address::loopback(9464),
+            token_file: None,
+            tls: ServerTls::default(),
+            max_connection_age: Period(Duration::from_secs(300)),
+        }
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerTls {
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub client_ca_file: Option<PathBuf>,
+}
+
+/// What is left unset here may come from the `OTEL_EXPORTER_OTLP_*` variables.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Forward {
+    pub url: Option<Url>,
+    pub protocol: Option<Protocol>,
+    pub headers: Headers,
+    pub compression: Option<Compression>,
+    pub timeout: Option<Period>,
+    pub max_request_size: Option<Size>,
+    pub concurrency: Option<NonZeroUsize>,
+    pub tls: ClientTls,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClientTls {
+    pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Output {
+    pub path: Option<PathBuf>,
+    /// The size at which a file is rotated. With none, it never is.
+    pub max_size: Option<Size>,
+    /// How many rotated files stay. With none, all do.
+    pub keep: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Spool {
+    pub dir: Option<PathBuf>,
+    pub max_size: Size,
+}
+
+impl Default for Spool {
+    fn default() -> Self {
+        Self {
+            dir: None,
+            max_size: Size(1024 * MIB),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub request_size: Size,
+    pub memory: Size,
+    pub connections: NonZeroUsize,
+    pub threads: Option<NonZeroUsize>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_size: Size(64 * MIB),
+            memory: Size(256 * MIB),
+            connections: const { NonZeroUsize::new(1024).unwrap() },
+            threads: None,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pseudonyms {
+    pub disabled: bool,
+    pub key_file: Option<PathBuf>,
+    pub retired_key_files: Vec<PathBuf>,
+    /// These three hold raw identifiers as the `mcp.auth.*` attributes do, which always count.
+    pub issuer_attributes: Vec<String>,
+    pub subject_attributes: Vec<String>,
+    pub tenant_attributes: Vec<String>,
+    /// The issuer of a subject that comes without one.
+    pub default_issuer: Option<values::Issuer>,
+    pub also_write: Vec<Alias>,
+}
+
+/// A conventional attribute that can repeat `user_pid`.
+#[derive(Clone, Copy, Deserialize)]
+pub enum Alias {
+    #[serde(rename = "user.hash")]
+    UserHash,
+    #[serde(rename = "user.id")]
+    UserId,
+}
+
+/// What an MCP span may keep.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Privacy {
+    pub keep_url_queries: bool,
+    pub keep_client_addresses: bool,
+    pub keep_session_ids: bool,
+    pub keep_payloads: bool,
+    pub keep_raw_user_agent: bool,
+    /// Further attributes to remove. A final `*` matches any ending.
+    pub remove: Vec<String>,
+}

@@ -1,0 +1,113 @@
+//! Merges small requests while the backend is busy, and splits large ones.
+//!
+//! A request that finds the backend idle leaves at once, so merging costs a lone sender nothing.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::task::JoinSet;
+
+use super::Queue;
+use super::exporter::Exporter;
+use super::ticket::Part;
+
+/// A batch of this size gains nothing from waiting for more.
+const WORTH_SENDING: usize = 256 * 1024;
+/// The longest that a smaller one waits while another is in flight.
+const LINGER: Duration = Duration::from_millis(20);
+
+/// Starts forwarding. The memory budget bounds the queue.
+pub fn start(exporter: Exporter) -> Queue {
+    let (queue, arrivals) = mpsc::unbounded_channel();
+    let batcher = Batcher {
+        exporter: Arc::new(exporter),
+        arrivals,
+        waiting: VecDeque::new(),
+        waiting_bytes: 0,
+        flights: JoinSet::new(),
+    };
+    tokio::spawn(batcher.run());
+    super::queue(queue, |part| part)
+}
+
+struct Batcher {
+    exporter: Arc<Exporter>,
+    arrivals: UnboundedReceiver<Part>,
+    waiting: VecDeque<Part>,
+    waiting_bytes: usize,
+    flights: JoinSet<()>,
+}
+
+impl Batcher {
+    async fn run(mut self) {
+        loop {
+            if self.waiting.is_empty() {
+                let Some(part) = self.arrivals.recv().await else {
+                    return self.flights.detach_all();
+                };
+                self.add(part);
+            }
+            self.catch_up();
+            let merges = self.exporter.may_merge();
+            if self.free_slots() == 0 {
+                self.flights.join_next().await;
+            } else if merges && !self.flights.is_empty() && self.waiting_bytes < WORTH_SENDING {
+                let _ = tokio::time::timeout(LINGER, self.flights.join_next()).await;
+            }
+            self.catch_up();
+            let batch = self.take_batch(merges || self.waiting.len() > self.free_slots());
+            let exporter = Arc::clone(&self.exporter);
+            self.flights
+                .spawn(async move { exporter.deliver(batch).await });
+        }
+    }
+
+    fn free_slots(&self) -> usize {
+        self.exporter
+            .concurrency()
+            .saturating_sub(self.flights.len())
+    }
+
+    fn catch_up(&mut self) {
+        while self.flights.try_join_next().is_some() {}
+        while let Ok(part) = self.arrivals.try_recv() {
+            self.add(part);
+        }
+    }
+
+    fn add(&mut self, part: Part) {
+        let limit = self.exporter.size_limit();
+        if part.bytes.len() <= limit {
+            return self.push(part);
+        }
+        for piece in self.exporter.split(part, limit) {
+            self.push(piece);
+        }
+    }
+
+    fn push(&mut self, part: Part) {
+        self.waiting_bytes += part.bytes.len();
+        self.waiting.push_back(part);
+    }
+
+    fn take_batch(&mut self, merge: bool) -> Vec<Part> {
+        let limit = self.exporter.size_limit();
+        // Past what is worth sending, a batch grows only when it is the last that can leave.
+        let enough = if self.free_slots() > 1 {
+            WORTH_SENDING
+        } else {
+            limit
+        };
+        let (mut batch, mut size) = (Vec::new(), 0);
+        while let Some(part) = self.waiting.pop_front_if(|part| {
+            batch.is_empty() || merge && size < enough && size + part.bytes.len() <= limit
+        }) {
+            size += part.bytes.len();
+            batch.push(part);
+        }
+        self.waiting_bytes -= size;
+        batch
+    }
+}

@@ -1,0 +1,155 @@
+//! Delivers one signal's spooled requests, oldest first, a round at a time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcp_identity_proto::otlp::Signal;
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::keeper::{Command, Ending};
+use super::row::{self, Row};
+use crate::budget::Budget;
+use crate::deliver::Queue;
+use crate::deliver::backoff::Backoff;
+use crate::deliver::ticket::{Outcome, Patience, Ticket};
+use crate::refusal::Refusal;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+pub struct Drain {
+    pub signal: Signal,
+    pub destination: Queue,
+    pub commands: mpsc::UnboundedSender<Command>,
+    pub appended: Arc<Notify>,
+    pub finishing: CancellationToken,
+    pub budget: Arc<Budget>,
+}
+
+#[derive(Default)]
+struct Round {
+    removed: usize,
+    stayed: usize,
+    /// Whether a row stayed because the destination is down, not because of what it holds.
+    outage: bool,
+    /// The pause that the destination asked for.
+    asked: Option<Duration>,
+}
+
+impl Drain {
+    /// Rows that fail while others pass are stepped over and come round again, so that one bad
+    /// request cannot hold up the rest.
+    pub async fn run(self) {
+        let start = row::floor(self.signal);
+        let (mut cursor, mut come_back) = (start, None::<Instant>);
+        let [mut pauses, mut revisits] = [(); 2].map(|()| Backoff::new(FIRST_PAUSE, LONGEST_PAUSE));
+        loop {
+            // Noted before reading, so that the last read sees all that was acknowledged.
+            let finishing = self.finishing.is_cancelled();
+            let rows = self.read(cursor).await;
+            let round = match rows.map(|rows| (rows.last().map(|row| row.id), rows)) {
+                None => Round {
+                    outage: true,
+                    ..Round::default()
+                },
+                Some((Some(last), rows)) => {
+                    let round = self.deliver(rows).await;
+                    if round.removed > 0 || !round.outage {
+                        cursor = last;
+                    }
+                    round
+                }
+                Some((None, _)) => {
+                    // Going back only from the end means that every row gets its turn.
+                    match come_back {
+                        Some(time) if finishing || time <= Instant::now() => {
+                            (cursor, come_back) = (start, None)
+                        }
+                        Some(time) => self.wait(self.appended.notified(), Some(time)).await,
+                        None if finishing => return,
+                        None => {
+                            revisits.reset();
+                            self.wait(self.appended.notified(), None).await;
+                        }
+                    }
+                    continue;
+                }
+            };
+            if round.stayed > 0 {
+                come_back.get_or_insert_with(|| Instant::now() + revisits.pause(round.asked));
+            }
+            if round.removed > 0 {
+                pauses.reset();
+            } else if finishing {
+                return;
+            }
+            if round.removed == 0 && (round.outage || round.stayed > 1) || round.asked.is_some() {
+                let resume = Instant::now() + pauses.pause(round.asked);
+                self.wait(std::future::pending(), Some(resume)).await;
+            }
+        }
+    }
+
+    async fn wait(&self, event: impl Future<Output = ()>, until: Option<Instant>) {
+        tokio::select! {
+            () = event => {}
+            () = sleep_until(until.unwrap_or_else(Instant::now)), if until.is_some() => {}
+            () = self.finishing.cancelled() => {}
+        }
+    }
+
+    async fn read(&self, after: i64) -> Option<Vec<Row>> {
+        let (reply, rows) = oneshot::channel();
+        let signal = self.signal;
+        self.commands
+            .send(Command::Read {
+                signal,
+                after,
+                reply,
+            })
+            .ok()?;
+        rows.await.ok()?
+    }
+
+    async fn deliver(&self, rows: Vec<Row>) -> Round {
+        let (mut ended, mut sent) = (Vec::new(), Vec::new());
+        for row in rows {
+            let Some(request) = row.unpack() else {
+                ended.push((row, Ending::Damaged));
+                continue;
+            };
+            let (ticket, outcome) = Ticket::new(self.signal, Patience::Once, None);
+            (self.destination)(ticket.part(self.budget.hold(request), row.items.into()));
+            sent.push((row, outcome));
+        }
+        let mut round = Round::default();
+        for (row, outcome) in sent {
+            let outcome = outcome.await.ok();
+            if let Some(Refusal::Unavailable(_, asked)) =
+                outcome.as_ref().and_then(|outcome| outcome.retry.as_ref())
+            {
+                round.outage = true;
+                round.asked = round.asked.max(*asked);
+            }
+            match outcome.and_then(|outcome| self.ending(&outcome, &row)) {
+                Some(ending) => ended.push((row, ending)),
+                None => round.stayed += 1,
+            }
+        }
+        round.removed = ended.len();
+        let _ = self.commands.send(Command::Remove(ended));
+        round
+    }
+
+    /// `None` if the row stays. It was acknowledged, so only a verdict on the data itself ends it.
+    fn ending(&self, outcome: &Outcome, row: &Row) -> Option<Ending> {
+        let (items, rejected) = (row.items.into(), outcome.rejected(row.items.into()));
+        match (&outcome.retry, &outcome.fatal) {
+            (Some(_), _) | (_, Some(Refusal::Failed(_))) => None,
+            (None, Some(_)) if outcome.fatal_items >= items => Some(Ending::Rejected(self.signal)),
+            _ => Some(Ending::Delivered { rejected }),
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! The thread that owns the store: group commits, the size cap, and the account of spooled spans.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use mcp_identity_proto::otlp::Signal;
+use tokio::sync::{Notify, mpsc, oneshot};
+
+use super::row::Row;
+use super::store::{self, Store};
+use crate::deliver::ticket::Part;
+use crate::refusal::Refusal;
+use crate::stats::Stats;
+
+const MAX_GROUP: usize = 4096;
+/// A read stops at either of these, which bounds a round's memory and what a crash sends twice.
+const READ_BYTES: usize = 4 << 20;
+const READ_ROWS: usize = 2048;
+
+pub enum Command {
+    Append(Part),
+    Read {
+        signal: Signal,
+        after: i64,
+        /// `None` if the store failed.
+        reply: oneshot::Sender<Option<Vec<Row>>>,
+    },
+    /// These rows leave the spool.
+    Remove(Vec<(Row, Ending)>),
+    /// Answers once all earlier commands are on disk.
+    Commit(oneshot::Sender<()>),
+}
+
+pub enum Ending {
+    /// The destination took it, but for this many items.
+    Delivered {
+        rejected: u64,
+    },
+    Rejected(Signal),
+    Damaged,
+}
+
+pub struct Keeper {
+    store: Store,
+    max_size: u64,
+    used: u64,
+    spans: u64,
+    last_ids: [i64; 3],
+    /// Rows that are accounted for, and whose deletion is not yet committed.
+    removed: BTreeSet<i64>,
+    appended: [Arc<Notify>; 3],
+    stats: Arc<Stats>,
+}
+
+impl Keeper {
+    pub fn new(
+        store: Store,
+        max_size: u64,
+        appended: [Arc<Notify>; 3],
+        stats: Arc<Stats>,
+    ) -> anyhow::Result<Self> {
+        let [traces, logs, metrics] = Signal::ALL.map(|signal| store.last_id(signal));
+        let mut keeper = Self {
+            max_size,
+            used: 0,
+            spans: store.spans()?,
+            last_ids: [traces?, logs?, metrics?],
+            removed: BTreeSet::new(),
+            store,
+            appended,
+            stats,
+        };
+        keeper.measure();
+        keeper.stats.received.inc_by(keeper.spans);
+        tracing::info!(spans_waiting = keeper.spans, "opened the spool");
+        Ok(keeper)
+    }
+
+    pub fn run(mut self, mut arrivals: mpsc::UnboundedReceiver<Command>) {
+        let mut commands = Vec::new();
+        while arrivals.blocking_recv_many(&mut commands, MAX_GROUP) > 0 {
+            let (mut parts, mut rows, mut waiters) = (Vec::new(), Vec::new(), Vec::new());
+            for command in commands.drain(..) {
+                match command {
+                    Command::Append(part) => match self.pack(&part) {
+                        Ok(row) => {
+                            rows.push(row);
+                            parts.push(part);
+                        }
+                        Err(refusal) => part.refused(refusal),
+                    },
+                    Command::Read {
+                        signal,
+                        after,
+                        reply,
+                    } => drop(reply.send(self.read(signal, after))),
+                    Command::Remove(ended) => ended
+                        .into_iter()
+                        .for_each(|(row, ending)| self.remove(&row, ending)),
+                    Command::Commit(waiter) => waiters.push(waiter),
+                }
+            }
+            if !rows.is_empty() || !self.removed.is_empty() {
+                self.commit(&rows, parts);
+            }
+            for waiter in waiters {
+                let _ = waiter.send(());
+            }
+        }
+    }
+
+    fn pack(&mut self, part: &Part) -> Result<Row, Refusal> {
+        let signal = part.ticket.signal;
+        // Logs that a backend does not take must not crowd out spans.
+        let cap = if signal == Signal::Traces {
+            self.max_size
+        } else {
+            self.max_size / 2
+        };
+        let id = self.last_ids[signal as usize] + 1;
+        let row = (self.used < cap).then(|| Row::pack(id, part.items as u32, &part.bytes));
+        match row.map(|row| (row.body.len() as u64, row)) {
+            Some((size, _)) if size > cap => Err(Refusal::NeverFits("the spool")),
+            Some((size, row)) if self.used + size <= cap => {
+                self.last_ids[signal as usize] = id;
+                self.used += size;
+                Ok(row)
+            }
+            _ => {
+                tracing::error!("the spool is full, so {} are refused", signal.name());
+                Err(Refusal::unavailable("the spool is full"))
+            }
+        }
+    }
+
+    fn commit(&mut self, rows: &[Row], parts: Vec<Part>) {
+        match self.store.commit(rows, self.removed.iter().copied()) {
+            Ok(()) => {
+                self.removed.clear();
+                self.spans += rows.iter().map(Row::spans).sum::<u64>();
+                for part in parts {
+                    self.appended[part.ticket.signal as usize].notify_one();
+                    part.spooled();
+                }
+            }
+            Err(error) => {
+                let refusal = Refusal::unavailable(format!("the spool cannot be written: {error}"));
+                parts
+                    .into_iter()
+                    .for_each(|part| part.refused(refusal.clone()));
+                self.recover_from(&error);
+                // On a full disk, deleting alone may still work, and makes room.
+                self.delete_removed();
+            }
+        }
+        self.measure();
+    }
+
+    fn delete_removed(&mut self) {
+        if self.store.commit(&[], self.removed.iter().copied()).is_ok() {
+            self.removed.clear();
+        }
+    }
+
+    fn measure(&mut self) {
+        self.used = self.store.used().unwrap_or(self.used);
+        self.stats.spool_bytes.set(self.used as i64);
+    }
+
+    fn read(&mut self, signal: Signal, after: i64) -> Option<Vec<Row>> {
+        let (mut rows, mut size) = (Vec::new(), 0);
+        let scanned = self.store.scan(signal, after, |row| {
+            if !self.removed.contains(&row.id) {
+                size += row.unpacked_size();
+                rows.push(row);
+            }
+            size < READ_BYTES && rows.len() < READ_ROWS
+        });
+        scanned.map_err(|error| self.recover_from(&error)).ok()?;
+        Some(rows)
+    }
+
+    fn remove(&mut self, row: &Row, ending: Ending) {
+        // A damaged row may claim any number.
+        let spans = row.spans().min(self.spans);
+        let rejected = match ending {
+            Ending::Delivered { rejected } => rejected.min(spans),
+            Ending::Rejected(signal) => {
+                let name = format!("rejected-{}.pb", signal.name());
+                let fate = self
+                    .store
+                    .set_aside
+                    .keep(&name, &row.unpack().unwrap_or_default());
+                tracing::error!(
+                    items = row.items,
+                    "the backend rejected a spooled request, which was {fate}"
+                );
+                spans
+            }
+            Ending::Damaged => {
+                self.stats.spool_damaged.inc();
+                let fate = self.store.set_aside.keep("damaged.lz4", &row.body);
+                tracing::error!(items = row.items, "a damaged spool record was {fate}");
+                spans
+            }
+        };
+        self.spans -= spans;
+        self.stats.count_ended(spans, rejected);
+        self.removed.insert(row.id);
+    }
+
+    fn recover_from(&mut self, error: &rusqlite::Error) {
+        self.stats.export_failures.inc();
+        tracing::error!("the spool failed: {error}");
+        if self.store.is_open() && !store::is_damage(error) {
+            return;
+        }
+        if let Err(error) = self.store.reopen() {
+            return tracing::error!("cannot open the spool again: {error:#}");
+        }
+        self.delete_removed();
+        let lost = self
+            .spans
+            .saturating_sub(self.store.spans().unwrap_or(self.spans));
+        self.spans -= lost;
+        self.stats.rejected.inc_by(lost);
+    }
+}

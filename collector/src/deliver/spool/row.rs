@@ -1,0 +1,81 @@
+//! One spooled request as it is stored. A change here needs a new format version.
+
+use mcp_identity_proto::otlp::Signal;
+
+/// An id holds the signal in its top byte, so that each signal's rows lie together and in order.
+const SIGNAL_SHIFT: u32 = 56;
+
+/// The id before a signal's first.
+pub fn floor(signal: Signal) -> i64 {
+    (signal as i64) << SIGNAL_SHIFT
+}
+
+/// The id after a signal's last.
+pub fn ceiling(signal: Signal) -> i64 {
+    (signal as i64 + 1) << SIGNAL_SHIFT
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    pub id: i64,
+    /// Its spans, log records or data points.
+    pub items: u32,
+    /// The CRC-32 of `items`, little-endian, and `body`. SQLite checks nothing within a value.
+    pub checksum: u32,
+    /// The export request as an LZ4 block, after its size in four little-endian bytes.
+    pub body: Vec<u8>,
+}
+
+impl Row {
+    pub fn pack(id: i64, items: u32, request: &[u8]) -> Self {
+        let body = lz4_flex::compress_prepend_size(request);
+        let checksum = checksum(items, &body);
+        Self {
+            id,
+            items,
+            checksum,
+            body,
+        }
+    }
+
+    /// The request, unless the row is damaged.
+    pub fn unpack(&self) -> Option<Vec<u8>> {
+        let intact = self.checksum == checksum(self.items, &self.body);
+        intact.then(|| lz4_flex::decompress_size_prepended(&self.body).ok())?
+    }
+
+    /// What the row says that its request's size is.
+    pub fn unpacked_size(&self) -> usize {
+        let size = self.body.first_chunk().copied().map(u32::from_le_bytes);
+        size.unwrap_or(0) as usize
+    }
+
+    pub fn spans(&self) -> u64 {
+        u64::from(self.items) * u64::from(self.id < ceiling(Signal::Traces))
+    }
+
+    /// Reads `SELECT id, items, checksum, body`. A damaged column spoils the checksum.
+    pub fn from_sql(columns: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: columns.get(0)?,
+            items: columns.get(1).unwrap_or_default(),
+            checksum: columns.get(2).unwrap_or_default(),
+            body: columns.get(3).unwrap_or_default(),
+        })
+    }
+
+    pub fn insert_into(&self, database: &rusqlite::Connection) -> rusqlite::Result<()> {
+        let mut insert =
+            database.prepare_cached("INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?)")?;
+        insert
+            .execute((self.id, self.items, self.checksum, &self.body))
+            .map(drop)
+    }
+}
+
+fn checksum(items: u32, body: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(&items.to_le_bytes());
+    hasher.update(body);
+    hasher.finalize()
+}

@@ -1,0 +1,231 @@
+//! Removes what must not leave, and keeps the bytes of everything else.
+
+use std::borrow::Cow;
+
+use mcp_identity_proto::otlp::attribute::{self, Value};
+use mcp_identity_proto::otlp::wire::{self, Field, Value as Wire};
+use mcp_identity_proto::sanitise::{self, LONG};
+
+use super::field;
+use super::query::{self, Cut};
+use super::roles::{Role, Roles};
+use crate::config::Privacy;
+
+/// A shorter identifier, such as `1`, equals unrelated values by chance.
+const MIN_TELLING_LENGTH: usize = 4;
+/// The most values that a header keeps if one of them has to change.
+const MAX_HEADER_VALUES: usize = 16;
+
+/// Where a message has attributes, and where it has text that may hold a URL. Zero is no field.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Shape {
+    attribute: u32,
+    text: u32,
+}
+
+impl Shape {
+    pub const RESOURCE: Self = Self::new(field::RESOURCE_ATTRIBUTE, 0);
+    pub const SCOPE: Self = Self::new(field::SCOPE_ATTRIBUTE, 0);
+    pub const SPAN: Self = Self::new(field::ATTRIBUTE, field::NAME);
+
+    const fn new(attribute: u32, text: u32) -> Self {
+        Self { attribute, text }
+    }
+
+    fn within_span(number: u32) -> Option<Self> {
+        match number {
+            field::EVENT => Some(Self::new(field::EVENT_ATTRIBUTE, field::EVENT_NAME)),
+            field::LINK => Some(Self::new(field::LINK_ATTRIBUTE, 0)),
+            field::STATUS => Some(Self::new(0, field::STATUS_MESSAGE)),
+            _ => None,
+        }
+    }
+}
+
+/// What becomes of one attribute.
+pub enum Fate<'v> {
+    Kept,
+    Removed,
+    Replaced(Value<'v>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Scrubber<'s> {
+    roles: &'s Roles,
+    /// Set for an MCP span, which loses more than others.
+    privacy: Option<&'s Privacy>,
+    /// The span's raw subject and tenant, which other attributes may repeat.
+    identifiers: [Option<&'s [u8]>; 2],
+}
+
+impl<'s> Scrubber<'s> {
+    /// For resources, scopes and spans that are not MCP.
+    pub fn lenient(roles: &'s Roles) -> Self {
+        Self {
+            roles,
+            privacy: None,
+            identifiers: [None; 2],
+        }
+    }
+
+    pub fn strict(
+        roles: &'s Roles,
+        privacy: &'s Privacy,
+        identifiers: [Option<&'s [u8]>; 2],
+    ) -> Self {
+        Self {
+            roles,
+            privacy: Some(privacy),
+            identifiers,
+        }
+    }
+
+    /// Appends `field`, a message of this shape.
+    #[inline]
+    pub fn put_message(&self, shape: Shape, field: Field<'_>, message: &[u8], out: &mut Vec<u8>) {
+        if self.is_clean(shape, message) {
+            return out.extend_from_slice(field.raw);
+        }
+        wire::put_nested(out, field.number, |out| {
+            wire::fields(message).for_each(|field| self.put_field(shape, field, out));
+        });
+    }
+
+    /// Appends one field of a message of this shape.
+    #[inline]
+    pub fn put_field(&self, shape: Shape, field: Field<'_>, out: &mut Vec<u8>) {
+        let Wire::Bytes(bytes) = field.value else {
+            return out.extend_from_slice(field.raw);
+        };
+        if field.number == shape.attribute {
+            let (key, value) = attribute::read(bytes);
+            match self.fate(key, self.role(key), &value) {
+                Fate::Kept => out.extend_from_slice(field.raw),
+                Fate::Removed => {}
+                Fate::Replaced(value) => attribute::put(out, field.number, key, &value),
+            }
+        } else if field.number == shape.text
+            && let Some(text) = query::cut_text(bytes, self.cut())
+        {
+            wire::put(out, field.number, Wire::Bytes(&text));
+        } else if let Some(inner) =
+            Shape::within_span(field.number).filter(|_| shape == Shape::SPAN)
+        {
+            self.put_message(inner, field, bytes, out);
+        } else {
+            out.extend_from_slice(field.raw);
+        }
+    }
+
+    fn is_clean(&self, shape: Shape, message: &[u8]) -> bool {
+        wire::fields(message).all(|field| match field.value {
+            Wire::Bytes(bytes) if field.number == shape.attribute => {
+                let (key, value) = attribute::read(bytes);
+                matches!(self.fate(key, self.role(key), &value), Fate::Kept)
+            }
+            Wire::Bytes(text) if field.number == shape.text => {
+                query::cut_text(text, self.cut()).is_none()
+            }
+            Wire::Bytes(bytes) if shape == Shape::SPAN => {
+                Shape::within_span(field.number).is_none_or(|inner| self.is_clean(inner, bytes))
+            }
+            _ => true,
+        })
+    }
+
+    #[inline]
+    fn role(&self, key: &[u8]) -> Role {
+        // An `mcp.` name shows what it holds wherever it stands, as in another span's event.
+        if self.privacy.is_some() || key.starts_with(b"mcp.") {
+            return self.roles.meaning(key).role;
+        }
+        match self.roles.listed_role(key) {
+            role if role.is_private() => Role::Unknown,
+            role => role,
+        }
+    }
+
+    fn cut(&self) -> Cut {
+        match self.privacy {
+            Some(privacy) if !privacy.keep_url_queries => Cut::All,
+            _ => Cut::Secret,
+        }
+    }
+
+    #[inline]
+    pub fn fate<'v>(&self, key: &[u8], role: Role, value: &'v Value<'_>) -> Fate<'v> {
+        if role.is_raw_identity() || role.is_private() {
+            return Fate::Removed;
+        }
+        let Some(text) = value.as_bytes() else {
+            return self.fate_of_other_type(key, role, value);
+        };
+        let replacement = match role {
+            Role::Harmless | Role::HttpMethod | Role::HttpStatus | Role::Component => None,
+            Role::Url => query::cut_url(text, self.cut()).map(Cow::Borrowed),
+            Role::UserAgent | Role::StandIn(_) if self.sanitises(role) => {
+                match sanitise::text(text, LONG) {
+                    None => return Fate::Removed,
+                    Some(clean) if clean.as_bytes() == text => None,
+                    Some(clean) => Some(Cow::Owned(clean.into_owned().into_bytes())),
+                }
+            }
+            _ if self.repeats_identifier(key, text) => return Fate::Removed,
+            _ if matches!(key, b"url.query" | b"http.query" | b"http.query.string")
+                && query::is_secret(text) =>
+            {
+                return Fate::Removed;
+            }
+            _ => query::cut_text(text, self.cut()).map(Cow::Owned),
+        };
+        replacement.map_or(Fate::Kept, |text| Fate::Replaced(Value::Text(text)))
+    }
+
+    fn fate_of_other_type<'v>(&self, key: &[u8], role: Role, value: &'v Value<'_>) -> Fate<'v> {
+        match value {
+            Value::Int(number) if self.privacy.is_some() && role == Role::Unknown => {
+                match self.repeats_identifier(key, number.to_string().as_bytes()) {
+                    true => Fate::Removed,
+                    false => Fate::Kept,
+                }
+            }
+            // Headers are recorded as lists.
+            Value::Encoded(_) if key.starts_with(b"http.") => {
+                let items = || {
+                    value
+                        .texts()
+                        .into_iter()
+                        .flatten()
+                        .map(|text| Value::Text(text.into()))
+                };
+                if items().all(|item| matches!(self.fate(key, role, &item), Fate::Kept)) {
+                    return Fate::Kept;
+                }
+                let kept = items().take(MAX_HEADER_VALUES).filter_map(|item| {
+                    let text = match self.fate(key, role, &item) {
+                        Fate::Kept => item.as_bytes()?.to_vec(),
+                        Fate::Removed => return None,
+                        Fate::Replaced(text) => text.as_bytes()?.to_vec(),
+                    };
+                    Some(Value::Text(text.into()))
+                });
+                Fate::Replaced(Value::List(kept.collect()))
+            }
+            _ => Fate::Kept,
+        }
+    }
+
+    fn sanitises(&self, role: Role) -> bool {
+        (self.privacy)
+            .is_some_and(|privacy| role != Role::UserAgent || !privacy.keep_raw_user_agent)
+    }
+
+    /// Whether an attribute's text is the span's raw subject or tenant under another name.
+    #[inline]
+    pub fn repeats_identifier(&self, key: &[u8], text: &[u8]) -> bool {
+        const ABOUT_USERS: [&[u8]; 4] = [b"mcp.auth.", b"mcp.context.", b"user.", b"enduser."];
+        self.identifiers.contains(&Some(text))
+            && (text.len() >= MIN_TELLING_LENGTH
+                || ABOUT_USERS.iter().any(|start| key.starts_with(start)))
+    }
+}

@@ -1,0 +1,110 @@
+//! What happens to a request once its bytes are in: check, enrich, repair, deliver, answer.
+
+use std::sync::Arc;
+
+use mcp_identity_proto::otlp::validate::{repair, validate};
+use mcp_identity_proto::otlp::{Signal, request};
+use tokio::time::Instant;
+
+use crate::budget::Lease;
+use crate::deliver::{Accepted, Destinations, Patience, Ticket};
+use crate::doctor::Watch;
+use crate::enrich::Enricher;
+use crate::insight::Insights;
+use crate::refusal::Refusal;
+use crate::stats::Stats;
+
+/// Work on more bytes than this would hold up the other requests of its thread.
+const HEAVY: usize = 2 << 20;
+
+pub struct Pipeline {
+    pub enricher: Enricher,
+    pub insights: Arc<Insights>,
+    pub destinations: Destinations,
+    pub watch: Arc<Watch>,
+    pub stats: Arc<Stats>,
+}
+
+/// Runs `work`, first handing the thread's other tasks to another if `size` bytes are involved.
+pub fn weigh<T>(size: usize, work: impl FnOnce() -> T) -> T {
+    match size > HEAVY {
+        true => tokio::task::block_in_place(work),
+        false => work(),
+    }
+}
+
+impl Pipeline {
+    /// Answers once every destination has `request`, a protobuf export request under `lease`.
+    pub async fn export(
+        &self,
+        signal: Signal,
+        request: Vec<u8>,
+        lease: Lease,
+        deadline: Instant,
+    ) -> Result<Accepted, Refusal> {
+        let (items, outcome) = weigh(request.len(), || {
+            let bad_strings = validate(signal.request(), &request);
+            let bad_strings = bad_strings.map_err(|why| Refusal::invalid(why.to_string()))?;
+            let items = request::count(signal, &request);
+            let account = (signal == Signal::Traces).then(|| {
+                self.stats.received.inc_by(items);
+                (Arc::clone(&self.stats), items)
+            });
+            let (ticket, outcome) = Ticket::new(signal, Patience::Until(deadline), account);
+            if request::items(&request).next().is_some()
+                && let Err(refusal) = self.pass_on(&ticket, request, lease, items, bad_strings)
+            {
+                ticket.part(Default::default(), items).refused(refusal);
+            }
+            Ok::<_, Refusal>((items, outcome))
+        })?;
+        match tokio::time::timeout_at(deadline, outcome).await {
+            Ok(Ok(outcome)) => outcome.into_answer(items),
+            _ => Err(Refusal::unavailable(
+                "no destination took the request in time",
+            )),
+        }
+    }
+
+    fn pass_on(
+        &self,
+        ticket: &Arc<Ticket>,
+        mut request: Vec<u8>,
+        mut lease: Lease,
+        items: u64,
+        bad_strings: u64,
+    ) -> Result<(), Refusal> {
+        let mut needs_repair = bad_strings > 0;
+        self.stats.strings_repaired.inc_by(bad_strings);
+        // Enrichment comes first, since a pseudonym is made of the bytes that were sent.
+        if ticket.signal == Signal::Traces {
+            self.watch.inspect(&request);
+            let emit = &mut |events| self.destinations.send_events(ticket, events);
+            let enriched = self
+                .enricher
+                .enrich(&request, &self.insights, &mut lease, emit)?;
+            if enriched.invalid_records > 0 {
+                self.stats.records_invalid.inc_by(enriched.invalid_records);
+                tracing::warn!(
+                    count = enriched.invalid_records,
+                    "removed an mcp.record that is not a JSON object"
+                );
+            }
+            needs_repair |= enriched.needs_check;
+            request = enriched.request;
+            lease.settle(request.len());
+        }
+        let message = ticket.signal.request();
+        if needs_repair && validate(message, &request) != Ok(0) {
+            // U+FFFD takes three bytes.
+            let invalid: usize = request.iter().filter(|byte| !byte.is_ascii()).count();
+            lease.grow(request.len() + 2 * invalid)?;
+            let mut repaired = Vec::with_capacity(request.len());
+            repair(message, &request, &mut repaired);
+            request = repaired;
+        }
+        self.destinations
+            .send(ticket, &lease.attach(request), items);
+        Ok(())
+    }
+}
