@@ -1,0 +1,161 @@
+//! The geometry of the page's charts. Every position is in percent, so that they fit any width.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::numbers::{count, counted, time};
+use crate::report::summary::Summary;
+use crate::report::summary::timeline::{Lane, Timeline};
+
+const DAY_MILLIS: u64 = 86_400_000;
+const MOST_TICKS: usize = 5;
+const MOST_GUIDES: usize = 3;
+/// So that one call beside thousands can be seen.
+const LOWEST_BAR: f64 = 4.0;
+/// So that a few days do not fill the chart with slabs.
+const FEWEST_DAY_SLOTS: usize = 7;
+
+/// A bar whose lower `part` has a colour of its own.
+#[derive(Serialize)]
+pub struct Bar {
+    x: f64,
+    width: f64,
+    height: f64,
+    part: f64,
+    title: String,
+}
+
+#[derive(Serialize)]
+pub struct Mark {
+    x: f64,
+    label: String,
+}
+
+#[derive(Serialize)]
+pub struct Strip {
+    name: String,
+    total: String,
+    bars: Vec<Bar>,
+    marks: Vec<Mark>,
+}
+
+#[derive(Serialize)]
+pub struct TimelineChart {
+    step: String,
+    ticks: Vec<Mark>,
+    guides: Vec<Mark>,
+    clients: Vec<Strip>,
+    tools: Vec<Strip>,
+}
+
+#[derive(Serialize)]
+pub struct DaysChart {
+    most: String,
+    bars: Vec<Bar>,
+    ticks: Vec<Mark>,
+}
+
+fn share(part: f64, whole: f64) -> f64 {
+    (10_000.0 * part / whole.max(1.0)).round() / 100.0
+}
+
+fn bar(slot: usize, slots: usize, [whole, part]: [u64; 2], most: u64, title: String) -> Bar {
+    let height = |count| match count {
+        0 => 0.0,
+        _ => share(count as f64, most as f64).max(LOWEST_BAR),
+    };
+    Bar {
+        x: share(slot as f64 + 0.1, slots as f64),
+        width: share(0.8, slots as f64).max(0.1),
+        height: height(whole),
+        part: height(part),
+        title,
+    }
+}
+
+pub fn timeline(summary: &Summary) -> TimelineChart {
+    let Timeline {
+        start,
+        steps,
+        step_ms,
+        ..
+    } = summary.timeline;
+    let step = SignedDuration::from_millis(step_ms as i64);
+    let time_of = |at: usize| start.checked_add(step * at as i32).unwrap_or(start);
+    let mark = |at: Timestamp, label| {
+        let millis = at.duration_since(start).as_millis();
+        let x = share(millis as f64, (steps as u64 * step_ms) as f64);
+        Mark { x, label }
+    };
+    let strip = |lane: &Lane| {
+        let most = lane.calls.iter().copied().max().unwrap_or(0);
+        let counts = lane.calls.iter().zip(&lane.errors).enumerate();
+        let bars = (counts.filter(|(_, (calls, _))| **calls > 0)).map(|(at, (&calls, &errors))| {
+            let (all, failed) = (counted(calls, "call"), counted(errors, "error"));
+            let title = format!("{}: {all}, {failed}", time(time_of(at)));
+            bar(at, steps, [calls, errors], most, title)
+        });
+        Strip {
+            name: lane.name.clone(),
+            total: count(lane.calls.iter().sum()),
+            bars: bars.collect(),
+            marks: (lane.appearances.iter().map(|&at| mark(at, time(at)))).collect(),
+        }
+    };
+
+    let mut apart = steps.div_ceil(MOST_TICKS).max(1) as u64;
+    if apart * step_ms > DAY_MILLIS {
+        apart = apart.next_multiple_of((DAY_MILLIS / step_ms).max(1));
+    }
+    let format = match apart * step_ms {
+        ..1000 => "%T%.1f",
+        1000..60_000 => "%T",
+        _ if steps as u64 * step_ms <= DAY_MILLIS => "%R",
+        60_000..DAY_MILLIS => "%-d %b %R",
+        _ => "%-d %b",
+    };
+    // Ticks fall on round times, and stop short of the edge to leave room for a label.
+    let first = (start.as_millisecond() as u64)
+        .checked_div(step_ms)
+        .unwrap_or(0);
+    let ticks = (0..steps * 9 / 10 + 1).filter(|&at| (first + at as u64).is_multiple_of(apart));
+    let ticks = ticks.map(|at| mark(time_of(at), time_of(at).strftime(format).to_string()));
+    let notable = summary.changes.iter().filter(|it| !it.findings.is_empty());
+    let guides = notable.map(|change| mark(change.time, change.client.label()));
+    TimelineChart {
+        step: format!("{step:#}"),
+        ticks: ticks.collect(),
+        guides: guides.take(MOST_GUIDES).collect(),
+        clients: summary.timeline.clients.iter().map(strip).collect(),
+        tools: summary.timeline.tools.iter().map(strip).collect(),
+    }
+}
+
+pub fn days(summary: &Summary) -> Option<DaysChart> {
+    let first = summary.days.first()?.date;
+    let days = summary.days.iter().map(|day| {
+        let slot = day.date.duration_since(first).as_hours() as usize / 24;
+        (slot, day.new_users + day.returning_users, day)
+    });
+    let last = days.clone().next_back()?.0;
+    let slots = FEWEST_DAY_SLOTS.max(last + 1);
+    let most = days.clone().map(|(_, users, _)| users).max()?;
+    let bars = days.clone().map(|(slot, users, day)| {
+        let [new, returning] = [day.new_users, day.returning_users].map(count);
+        let title = format!("{}: {new} new, {returning} returning", day.date);
+        bar(slot, slots, [users, day.returning_users], most, title)
+    });
+    let labelled = (0..=last.min(slots * 9 / 10)).step_by(slots.div_ceil(MOST_TICKS));
+    let ticks = labelled.map(|slot| {
+        let date = first.checked_add(SignedDuration::from_hours(24 * slot as i64));
+        Mark {
+            x: share(slot as f64, slots as f64),
+            label: date.unwrap_or(first).strftime("%-d %b").to_string(),
+        }
+    });
+    (most > 0).then(|| DaysChart {
+        most: counted(most, "user"),
+        bars: bars.collect(),
+        ticks: ticks.collect(),
+    })
+}
