@@ -2,18 +2,15 @@
 
 import asyncio
 import json
-import re
-import subprocess
 from pathlib import Path
 
 import pytest
 from mcp.types import ElicitResult
 
-from harness.everything import Everything
+from harness.everything import Everything, conformance
 from harness.gateway import Gateway
 from harness.lane import has
-from harness.node import node_command, run_script
-from stack.process import LOOPBACK
+from harness.node import run_script
 from stack.sdk_client import connect
 
 MODES = {"observe": {}, "hold-and-tag": {"hold": True, "filter_config": {"hold_headers": True, "session_tag": True}}}
@@ -31,18 +28,6 @@ def everything():
 def tool_calls(gateway, count):
     spans = gateway.backend.wait_for_spans(count, lambda span: "gen_ai.tool.name" in (span.record or {}))
     return [span.record for span in spans]
-
-
-def conformance(port, folder):
-    """Each scenario's checks, with their status."""
-    command = node_command("conformance", "server", "--url", f"http://{LOOPBACK}:{port}/mcp", "--output-dir", folder)
-    subprocess.run(command, capture_output=True, timeout=240, check=False)
-    return {
-        re.sub(r"-\d{4}-.*", "", file.parent.name): [
-            (check["id"], check["status"]) for check in json.loads(file.read_text()) if check["status"] != "INFO"
-        ]
-        for file in folder.glob("*/checks.json")
-    }
 
 
 def test_conformance_is_the_same_as_without_the_proxy(everything, tmp_path):

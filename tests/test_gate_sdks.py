@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from mcp import MCPError
 
-from harness.gate import ADMIN, READER, gated, token
+from harness.everything import Everything, conformance
+from harness.gate import ADMIN, READER, counters, gated, token
 from harness.node import PACKAGES, run_script
 from stack.artifacts import program
 from stack.process import Process, accepts, free_port
@@ -75,3 +76,10 @@ def test_the_typescript_client(url):
 @pytest.mark.parametrize("url", ["typescript"], indirect=True)
 def test_the_2024_transport_whose_lists_arrive_on_a_get_stream(url):
     check_typescript_client(f"{url}/sse")
+
+
+def test_where_every_tool_is_allowed_conformance_is_as_without_the_gate(tmp_path):
+    with Everything() as server, gated({"tools": {"*": []}}, upstream_port=server.port) as gateway:
+        assert conformance(gateway.envoy.port, tmp_path / "gated") == conformance(server.port, tmp_path / "direct")
+        counted = counters(gateway)
+        assert counted["calls_allowed"] >= 5 and counted["lists_filtered"] and not counted["refusals"]

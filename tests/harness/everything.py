@@ -1,4 +1,8 @@
-"""The TypeScript SDK's reference server."""
+"""The TypeScript SDK's reference server, and the conformance suite."""
+
+import json
+import re
+import subprocess
 
 from harness.node import node_command
 from stack.process import LOOPBACK, Process, accepts, free_port
@@ -19,3 +23,15 @@ class Everything(Process):
         node, *command = node_command("mcp-server-everything", transport)
         command = [node, "--import", _LOOPBACK_ONLY, *command]
         self.launch(command, ready=lambda: accepts(self.port), env={"PORT": str(self.port)})
+
+
+def conformance(port, folder):
+    """Each scenario's checks, with their status."""
+    command = node_command("conformance", "server", "--url", f"http://{LOOPBACK}:{port}/mcp", "--output-dir", folder)
+    subprocess.run(command, capture_output=True, timeout=240, check=False)
+    return {
+        re.sub(r"-\d{4}-.*", "", file.parent.name): [
+            (check["id"], check["status"]) for check in json.loads(file.read_text()) if check["status"] != "INFO"
+        ]
+        for file in folder.glob("*/checks.json")
+    }
