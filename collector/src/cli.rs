@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::{config, doctor, family, pseudonym, serve};
+use crate::{config, doctor, family, pseudonym, report, serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,6 +26,7 @@ enum Command {
     Keygen,
     Pid(pseudonym::pid::Args),
     Classify(family::classify::Args),
+    Report(report::Args),
     Doctor(doctor::Args),
     /// Print a shell's completion script
     Completions {
@@ -53,6 +54,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Keygen => Ok(writeln!(io::stdout(), "{}", pseudonym::generate_key()?)?),
         Command::Pid(args) => pseudonym::pid::run(args),
         Command::Classify(args) => family::classify::run(args),
+        Command::Report(args) => report::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

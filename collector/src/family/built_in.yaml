@@ -29,10 +29,9 @@ codex:
 continue:
   starts: [continue-client, continue-cli]
 copilot-studio:
-  starts: [Copilot Studio, Microsoft Copilot Studio]
-  exact: [mcs]
+  starts: [Copilot Studio, Microsoft Copilot Studio, mcs]
 crush:
-  starts: [crush-cli, crush-mcp-client, charm-crush]
+  starts: [crush-cli, crush-client, crush-mcp-client, charm-crush]
   exact: [crush]
 cursor:
   starts: [Cursor]
@@ -46,7 +45,7 @@ factory:
 gemini-cli:
   starts: [gemini-cli]
 github-copilot:
-  starts: [GitHub-copilot, copilot-cli]
+  starts: [GitHub-copilot, copilot-cli, copilot-mcp-client]
   exact: [copilot]
   # These follow the editor's own name, as in JetBrains-IU-copilot-intellij.
   contains: [copilot-intellij, copilot-xcode, copilot-eclipse]
@@ -98,7 +97,7 @@ roo-code:
 toolhive:
   starts: [ToolHive]
 vscode:
-  starts: [Visual Studio Code]
+  starts: [Visual Studio Code, vscode-client, vscode-mcp-client]
   exact: [VS Code, VS Code Insiders]
 windsurf:
   starts: [Windsurf]
@@ -109,16 +108,16 @@ zed:
 # Directories, monitors and security scanners.
 crawler:
   contains:
-    ["*probe", "*prober", "*scanner", "*crawler", "*harvester", "*introspector", scan, crawl, spider,
-     health check, health checker, uptime monitor]
+    ["*probe", "*prober", "*scanner", "*crawler", "*harvester", "*introspector", probes, probing, ProbeBot,
+     scan, scanning, ScanBot, ScannerBot, crawl, spider, health check, health checker, uptime monitor]
   starts:
     [acton-skill-extractor, agentage-mcp-catalog-health, agentalog-sonda, BrickBlueBot,
      cdp-bazaar-discovery, chariot-verifier, drio-upstream-discovery, glama-mcp-inspector,
      labsco-verify, mcp-rugpull-research, mcpbeat, mcpdd, MCPExplorerBot, mcpindex, mcpregistry,
      mcpscan, MCPScoringEngine, mcpwatch, prsm-mcp-graph, reliability-bureau, sasame-audit,
      yellowmcp,
-     AhrefsBot, Amazonbot, Applebot, bingbot, CCBot, CensysInspect, ClaudeBot, Googlebot, GPTBot,
-     OAI-SearchBot, PerplexityBot, SemrushBot, UptimeRobot, YandexBot, zgrab]
+     AhrefsBot, Amazonbot, Applebot, bingbot, CCBot, CensysInspect, ClaudeBot, Claude-SearchBot,
+     Googlebot, GPTBot, OAI-SearchBot, PerplexityBot, SemrushBot, UptimeRobot, YandexBot, zgrab]
 
 # What a library sends when its user sets no name. Any other signal outranks these.
 sdk:
@@ -130,4 +129,4 @@ sdk:
      aiohttp, Apache-HttpClient, axios, Bun, curl, Dart, Deno, Faraday, Go-http-client, go-resty,
      got, GuzzleHttp, HTTPie, httpx, Java, Java-http-client, ktor-client, libcurl, node,
      node-fetch, Node.js, okhttp, PHP, Python, python-httpx, python-httpx2, python-requests,
-     Python-urllib, python-urllib3, ReactorNetty, reqwest, Ruby, undici, ureq, Wget]
+     Python-urllib, python-urllib3, ReactorNetty, reqwest, RestSharp, Ruby, undici, ureq, Wget]

@@ -88,6 +88,8 @@ fn other_surfaces_and_labels_keep_the_family() {
         ("com.raycast.windows", "raycast"),
         ("Anthropic/ClaudeCode", "claude-code"),
         ("acme-security-scanner", "crawler"),
+        ("mcs-sales", "copilot-studio"),
+        ("ScannerBot", "crawler"),
         ("NewProbe/2", "crawler"),
         ("mcp-use-probe", "crawler"),
     ] {
@@ -118,7 +120,8 @@ fn look_alikes_are_other() {
         "inspector-gadget",
         "claude-fan",
         "copilot-for-cooks",
-        "mcs-billing",
+        "mcsweeney",
+        "scandal",
         "mcp-billing",
         "node-red",
         "@mcp/billing",

@@ -10,11 +10,11 @@ mod span;
 mod store;
 mod summary;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
@@ -84,11 +84,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Format::Json => serde_json::to_string_pretty(&summary)?,
         Format::Html => render::html(&summary)?,
     };
-    match writeln!(std::io::stdout(), "{report}") {
-        // A reader such as `head` has all that it wants.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write the report"),
-    }
+    Ok(writeln!(std::io::stdout(), "{report}")?)
 }
 
 fn parse_time(text: &str) -> Result<Timestamp, &'static str> {

@@ -1,6 +1,8 @@
 //! Picks out of a stored span what the report uses. A file is as untrusted as a client.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 
 use mcp_identity_proto::attr;
 use mcp_identity_proto::otlp::attribute::{self, Value};
@@ -74,6 +76,27 @@ pub struct Revisions<'a> {
     pub mismatch: bool,
 }
 
+/// A list of names.
+pub struct Capabilities<'a>(Value<'a>);
+
+impl Capabilities<'_> {
+    fn names(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.texts().into_iter().flatten().take(MOST_CAPABILITIES)
+    }
+
+    pub fn sorted(&self) -> Vec<String> {
+        let names = self.names().filter_map(|name| sanitise::text(name, SHORT));
+        let names: BTreeSet<_> = names.map(Cow::into_owned).collect();
+        names.into_iter().collect()
+    }
+}
+
+impl Hash for Capabilities<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.names().for_each(|name| name.hash(state));
+    }
+}
+
 #[derive(Default)]
 pub struct Span<'a> {
     pub link: SpanLink,
@@ -83,7 +106,7 @@ pub struct Span<'a> {
     is_envoys: bool,
     pub names: Names<'a>,
     pub revisions: Revisions<'a>,
-    pub capabilities: Option<Vec<Raw<'a>>>,
+    pub capabilities: Option<Capabilities<'a>>,
     pub method: Raw<'a>,
     pub tool: Raw<'a>,
     pub prompt: Raw<'a>,
@@ -182,8 +205,8 @@ impl<'a> Span<'a> {
                 return;
             }
             attr::CLIENT_CAPABILITIES => {
-                let names = value.into_list(MOST_CAPABILITIES);
-                self.capabilities = names.map(|names| names.into_iter().map(Raw::from).collect());
+                let is_list = value.texts().is_some();
+                self.capabilities = is_list.then_some(Capabilities(value));
                 return;
             }
             "component" => {

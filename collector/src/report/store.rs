@@ -253,7 +253,7 @@ impl Store {
                 .then(|| names.tools.id(&span.tool, tool, |_| OVERFLOW.into()) as u16),
             capabilities: span.capabilities.as_ref().map(|raw| {
                 let stand_in = |_| vec![OVERFLOW.into()];
-                names.capabilities.id(raw, || sorted_set(raw), stand_in) as u16
+                names.capabilities.id(raw, || raw.sorted(), stand_in) as u16
             }),
             outcome: Outcome::named(call.outcome_or_inferred()),
             is_repeat: false,
@@ -268,13 +268,6 @@ fn identity(id: &Raw<'_>, issuer: &Raw<'_>) -> Option<NonZeroU64> {
 
 fn owned(text: Option<Cow<'_, str>>) -> Option<String> {
     text.map(Cow::into_owned)
-}
-
-fn sorted_set(names: &[Raw<'_>]) -> Vec<String> {
-    let mut names: Vec<_> = names.iter().filter_map(|it| owned(it.short())).collect();
-    names.sort_unstable();
-    names.dedup();
-    names
 }
 
 /// A span has its family, but only the rules know which of its names and versions are the product's.

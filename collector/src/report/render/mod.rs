@@ -41,7 +41,8 @@ pub fn text(summary: &Summary) -> String {
 }
 
 fn table(table: Table) -> String {
-    let title = table.title.to_uppercase();
+    let total = table.total.map(|total| format!(": {total}"));
+    let title = table.title.to_uppercase() + &total.unwrap_or_default();
     if table.rows.is_empty() {
         return format!("{title}\n None.");
     }

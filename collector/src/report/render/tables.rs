@@ -13,6 +13,8 @@ const HIGH_ERROR_RATE: f64 = 0.1;
 #[derive(Serialize)]
 pub struct Table {
     pub title: &'static str,
+    /// What the rows add up to, with any that were left out.
+    pub total: Option<String>,
     pub columns: Vec<Column>,
     pub rows: Vec<Row>,
     pub note: Option<String>,
@@ -63,6 +65,12 @@ impl Tables {
             let omitted = summary.omitted.get(list);
             Table {
                 title,
+                total: match list {
+                    "client_combinations" => Some((summary.users_on_several_clients, "user")),
+                    "mismatches" => Some((summary.mismatched_calls, "call")),
+                    _ => None,
+                }
+                .and_then(|(total, noun)| (total > 0).then(|| counted(total, noun))),
                 columns: columns.chain(numbers.iter().map(column(true))).collect(),
                 rows,
                 note: omitted.map(|&rows| {

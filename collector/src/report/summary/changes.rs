@@ -3,6 +3,7 @@
 //! An update can break things with no error at the server, so this looks at which tools are called
 //! and how often a call is repeated, as well as at failures.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
@@ -150,7 +151,7 @@ struct Finder<'a> {
     tool_times: HashMap<u16, [Vec<u64>; 2]>,
 }
 
-/// The changes with findings come first, gravest first; then the others, busiest first.
+/// The changes with findings come first, gravest first; then the busiest others, latest first.
 pub(super) fn of(calls: &Calls, limit: &mut Limit) -> Vec<Change> {
     let finder = Finder::new(calls);
     let side = |rows, capabilities| Side {
@@ -182,9 +183,12 @@ pub(super) fn of(calls: &Calls, limit: &mut Limit) -> Vec<Change> {
     }
     changes.sort_by_key(|change| {
         let gravest = change.findings.first().map(|finding| finding.measure);
-        (gravest.is_none(), gravest, u64::MAX - change.calls)
+        (gravest.is_none(), gravest, Reverse(change.calls))
     });
-    limit.cut("changes", changes)
+    let mut changes = limit.cut("changes", changes);
+    let notable = changes.partition_point(|change| !change.findings.is_empty());
+    changes[notable..].sort_by_key(|change| Reverse(change.time));
+    changes
 }
 
 impl<'a> Finder<'a> {
