@@ -40,8 +40,7 @@ impl Snapshot {
             MetricType::Histogram,
         )?;
         for (labels, histogram) in &self.durations {
-            // The library writes the largest number as `+Inf`.
-            let bounds = BOUNDS.into_iter().chain([f64::MAX]);
+            let bounds = BOUNDS.into_iter().chain([f64::INFINITY]);
             let buckets: Vec<_> = bounds.zip(histogram.buckets).collect();
             metric
                 .encode_family(labels)?

@@ -1,0 +1,121 @@
+# promtool test rules alerts_test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: the first mismatch alerts, and the alert ends
+    interval: 1m
+    input_series:
+      - series: mcp_protocol_mismatches_total{job="a", mcp_client_family="zed", mcp_protocol_requested_version="1.0"}
+        values: _x10 1x50 2x10
+    alert_rule_test:
+      - {eval_time: 5m, alertname: McpProtocolMismatch}
+      - &mismatch
+        eval_time: 11m
+        alertname: McpProtocolMismatch
+        exp_alerts:
+          - exp_labels: {job: a, severity: info, mcp_client_family: zed, mcp_protocol_requested_version: "1.0"}
+            exp_annotations:
+              summary: zed asks for protocol revision "1.0" and does not get it.
+      - {eval_time: 55m, alertname: McpProtocolMismatch}
+      - {<<: *mismatch, eval_time: 65m}
+
+  - name: a rise in unnamed clients alerts, and a steady high share does not
+    interval: 1m
+    input_series:
+      - {series: 'mcp_requests_total{job="rising", mcp_client_family="zed"}', values: 0+60x200}
+      - {series: 'mcp_requests_total{job="rising", mcp_client_family="unknown"}', values: _x120 0+40x80}
+      - {series: 'mcp_requests_total{job="steady", mcp_client_family="zed"}', values: 0+60x200}
+      - {series: 'mcp_requests_total{job="steady", mcp_client_family="other"}', values: 0+60x200}
+    alert_rule_test:
+      - {eval_time: 110m, alertname: McpUnknownClientsRising}
+      - eval_time: 160m
+        alertname: McpUnknownClientsRising
+        exp_alerts:
+          - exp_labels: {job: rising, severity: warning}
+            exp_annotations:
+              summary: The share of requests from clients that no rule names is 10 points above the last day's.
+              description: The last table of `mcp-identity report` lists the names, with rules for them.
+
+  - name: a version that breaks a tool alerts, and a tool that fails for everyone does not
+    interval: 1m
+    input_series:
+      - series: mcp_requests_total{job="a", mcp_method_name="tools/call", mcp_client_family="zed", mcp_client_version="1", gen_ai_tool_name="save", mcp_outcome="ok"}
+        values: 0+10x60
+      - series: mcp_requests_total{job="a", mcp_method_name="tools/call", mcp_client_family="zed", mcp_client_version="2", gen_ai_tool_name="save", mcp_outcome="ok"}
+        values: 0+1x60
+      - series: mcp_requests_total{job="a", mcp_method_name="tools/call", mcp_client_family="zed", mcp_client_version="2", gen_ai_tool_name="save", mcp_outcome="tool_error"}
+        values: 0+3x60
+      - series: mcp_requests_total{job="a", mcp_method_name="tools/call", mcp_client_family="zed", mcp_client_version="1", gen_ai_tool_name="down", mcp_outcome="rpc_error"}
+        values: 0+10x60
+      - series: mcp_requests_total{job="a", mcp_method_name="tools/call", mcp_client_family="zed", mcp_client_version="2", gen_ai_tool_name="down", mcp_outcome="rpc_error"}
+        values: 0+10x60
+    alert_rule_test:
+      - {eval_time: 5m, alertname: McpClientVersionErrors}
+      - eval_time: 40m
+        alertname: McpClientVersionErrors
+        exp_alerts:
+          - exp_labels: {job: a, severity: warning, mcp_client_family: zed, mcp_client_version: "2", gen_ai_tool_name: save}
+            exp_annotations:
+              summary: zed "2" fails 75% of its calls to "save", far more than other clients do.
+
+  - name: a filter that stops alerts, and a few replies with no record do not
+    interval: 1m
+    input_series:
+      - {series: 'mcp_requests_total{job="a"}', values: 0+100x60}
+      - {series: 'mcp_filter_bypassed_total{job="a"}', values: 0+2x30 160+100x30}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: McpFilterBypassed}
+      - eval_time: 50m
+        alertname: McpFilterBypassed
+        exp_alerts:
+          - exp_labels: {job: a, severity: critical}
+            exp_annotations:
+              summary: 100% of MCP requests reach the server without the filter's record.
+              description: The module crashed, is not on the route, or its tag is missing. Run `mcp-identity doctor`.
+
+  - name: spans that lose their records alert, and traffic that ends does not
+    interval: 1m
+    input_series:
+      - {series: 'mcp_requests_total{job="broken"}', values: 0+90x90 8100x30}
+      - {series: 'mcp_identity_spans_received_total{job="broken"}', values: 0+100x120}
+      - {series: 'mcp_requests_total{job="night"}', values: 0+90x90 8100x30}
+      - {series: 'mcp_identity_spans_received_total{job="night"}', values: 0+100x90 9010+10x30}
+    alert_rule_test:
+      - {eval_time: 90m, alertname: McpRecordsStopped}
+      - eval_time: 115m
+        alertname: McpRecordsStopped
+        exp_alerts:
+          - exp_labels: {job: broken, severity: warning}
+            exp_annotations:
+              summary: Spans still arrive, but MCP calls have all but stopped. The filter may be bypassed.
+
+  - name: lasting trouble in the pipeline alerts, and one refusal does not
+    interval: 1m
+    input_series:
+      - {series: 'mcp_identity_requests_refused_total{job="a", instance="b", reason="overloaded"}', values: 0x5 1x24 2+5x30}
+      - {series: 'mcp_identity_export_failures_total{job="a", instance="b"}', values: 0x5 1x24 2+5x30}
+      - {series: 'mcp_identity_spans_rejected_total{job="a", instance="b"}', values: 0x45 3x15}
+    alert_rule_test:
+      - {eval_time: 17m, alertname: McpSpansRefused}
+      - {eval_time: 17m, alertname: McpExportFailing}
+      - {eval_time: 17m, alertname: McpSpansRejected}
+      - eval_time: 50m
+        alertname: McpSpansRefused
+        exp_alerts:
+          - exp_labels: {job: a, instance: b, severity: warning, reason: overloaded}
+            exp_annotations:
+              summary: "The collector refuses spans: overloaded."
+              description: Envoy never sends a span twice, so these are lost.
+      - eval_time: 50m
+        alertname: McpExportFailing
+        exp_alerts:
+          - exp_labels: {job: a, instance: b, severity: warning}
+            exp_annotations:
+              summary: The collector cannot deliver spans. Without a spool, or once it is full, it refuses them.
+      - eval_time: 50m
+        alertname: McpSpansRejected
+        exp_alerts:
+          - exp_labels: {job: a, instance: b, severity: warning}
+            exp_annotations:
+              summary: The backend rejects spans for good. The collector's log gives its reason.
