@@ -2,15 +2,21 @@
 
 import base64
 import json
+import socket
+import threading
+from contextlib import contextmanager
 
 import pytest
 
-from harness.gate import ADMIN, READER, assert_refused, counters, gated, in_steps, token
+from harness.gate import ADMIN, READER, assert_not_received, assert_refused, counters, gated, in_steps, token
+from harness.gateway import new_trace
 from harness.messages import call, initialize, meta, request
 from harness.upstream import Reply, as_bytes, sse
 from stack.issuer import Issuer
+from stack.process import LOOPBACK, PATIENCE, wait_for
 
 METADATA = 'resource_metadata="https://mcp.example.com/.well-known/oauth-protected-resource/mcp"'
+FORBIDDEN = as_bytes(call("delete_note"))
 LARGE = {"text": "é" * 1_500_000}
 both_protocols = pytest.mark.parametrize("http2", [False, True], ids=["h1", "h2"])
 
@@ -120,10 +126,40 @@ def test_the_bytes_that_would_complete_a_forbidden_call_never_leave(gate, http2)
     assert assert_refused(exchange, 403, "insufficient_scope") == first
 
 
-def test_a_server_that_answers_early_still_gets_no_forbidden_call(gate):
-    body = b'{"id":1,"method":"tools/call","params":{"name":"delete_note"}}'
-    exchange = gate.send(iter([body[:-1]] + [b" " * 1000] * 200 + [b"}"]), reply=Reply(early=True), http2=True)
-    assert assert_refused(exchange, 401, "no_token") == b""
+@contextmanager
+def unfinished_post(gate, reply=None):
+    """Yields the trace id, a function that sends one chunk, and the response's stream. The body never ends."""
+    trace_id, traceparent = new_trace()
+    gate.upstream.replies[trace_id] = reply or Reply()
+    head = f"host: a\r\ntraceparent: {traceparent}\r\ncontent-type: application/json\r\ntransfer-encoding: chunked"
+    with socket.create_connection((LOOPBACK, gate.envoy.port), PATIENCE) as peer, peer.makefile("rb") as response:
+        peer.sendall(f"POST /mcp HTTP/1.1\r\n{head}\r\n\r\n".encode())
+        yield trace_id, lambda chunk: peer.sendall(b"%x\r\n%s\r\n" % (len(chunk), chunk)), response
+
+
+def test_a_whole_forbidden_message_is_refused_before_its_body_ends(gate):
+    with unfinished_post(gate) as (trace_id, send, response):
+        send(FORBIDDEN)
+        assert response.readline().startswith(b"HTTP/1.1 401")
+    assert assert_not_received(gate, trace_id) == b""
+
+
+def test_a_server_that_has_begun_to_answer_still_gets_no_forbidden_call(gate):
+    finished = threading.Event()
+    endless = Reply(chunks=iter(lambda: finished.wait(PATIENCE), True), early=True)
+    with unfinished_post(gate, endless) as (trace_id, send, response):
+        assert response.readline().startswith(b"HTTP/1.1 200")
+        send(FORBIDDEN[:-2])
+        assert gate.backend.span(trace_id).record["mcp.gate.refusal"] == "no_token"
+        finished.set()
+    assert assert_not_received(gate, trace_id) == b""
+
+
+def test_a_refusal_counts_even_if_the_client_hangs_up_first(gate):
+    before = counters(gate)["refused.no_token"]
+    with unfinished_post(gate) as (_, send, _):
+        send(FORBIDDEN[:-2])
+    wait_for(lambda: counters(gate)["refused.no_token"] == before + 1, "the counter to rise")
 
 
 def test_one_forbidden_member_refuses_a_batch(gate):

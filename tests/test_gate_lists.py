@@ -80,6 +80,11 @@ def test_a_list_is_filtered_on_any_stream(gate, sent):
     assert messages(response) == [listed(READERS, "private")]
 
 
+def test_a_list_is_filtered_in_the_json_answer_to_another_call(gate):
+    response = gate.send(request("ping"), token=token(READER), reply=Reply(listed(NAMES))).response
+    assert response.json() == listed(READERS)
+
+
 @pytest.mark.parametrize("content_type", ["text/plain", None])
 def test_a_list_is_filtered_under_any_content_type(gate, content_type):
     reply = Reply(b"\xef\xbb\xbf" + as_bytes(listed(NAMES)), headers={"content-type": content_type})
@@ -159,11 +164,11 @@ def test_a_compressed_list_is_withheld(gate, sent, headers, http2):
 @pytest.mark.parametrize(
     ("body", "reply"),
     [
-        (request("ping"), Reply(WHOLE)),
+        (request("ping"), Reply({"_meta": "x" * 3_000_000, **listed(NAMES)})),
         (LIST, Reply(chunks=[WHOLE[:-1]], trailers={"x-sum": "1"})),
         (LIST, Reply(chunks=[WHOLE[:-1]], cut=True)),
     ],
-    ids=["for another call", "cut short by trailers", "dropped connection"],
+    ids=["late in another answer", "cut short by trailers", "dropped connection"],
 )
 def test_where_no_error_can_be_sent_the_stream_is_reset(gate, body, reply, http2):
     received = []

@@ -28,8 +28,12 @@ impl Counters {
 
     /// Counts a refusal, and puts it on the identity filter's span.
     pub fn refused(&self, host: &impl Host, cause: Cause) {
+        self.count_refusal(host, cause);
+        refusal::mark(host, cause.wording().slug);
+    }
+
+    pub fn count_refusal(&self, host: &impl Host, cause: Cause) {
         host.count(self.refusals);
         host.count(self.by_cause[cause as usize]);
-        refusal::mark(host, cause.wording().slug);
     }
 }

@@ -115,7 +115,10 @@ impl Stream<Gate> for Exchange {
         }
         if end || self.request.has_promised_length() {
             self.end_request(gate, host)
-        } else if self.drained > DRAIN_LIMIT || self.has_response_begun {
+        } else if self.request.has_whole_document()
+            || self.has_response_begun
+            || self.drained > DRAIN_LIMIT
+        {
             self.refuse_if_due(gate, host)
         } else {
             Flow::Continue
@@ -190,6 +193,15 @@ impl Stream<Gate> for Exchange {
             _ if self.phase == Phase::Reset => Flow::Pause,
             Some(cause) => self.refuse(gate, host, &cause.into()),
             None => Flow::Continue,
+        }
+    }
+
+    /// A client that hangs up before its refusal is sent still counts.
+    fn done(&mut self, gate: &Gate, host: &impl Host) {
+        if self.phase == Phase::Guarded
+            && let Some(refusal) = self.request.refusal(&self.caller)
+        {
+            gate.counters.count_refusal(host, refusal.cause);
         }
     }
 }

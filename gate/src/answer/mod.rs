@@ -22,6 +22,8 @@ pub struct Answer {
     /// `None` for a JSON body.
     events: Option<sse::Scanner>,
     asked: bool,
+    /// Its headers went out untouched. Hidden tools can be blanked, but nothing can be added.
+    keeps_length: bool,
     request_id: Option<Id>,
     state: State,
     held: Vec<u8>,
@@ -48,12 +50,13 @@ pub struct Output {
 }
 
 impl Answer {
-    fn new(is_events: bool, asked: bool, state: State, request_id: Option<Id>) -> Self {
+    fn new(is_events: bool, asked: bool, request_id: Option<Id>) -> Self {
         Self {
             events: is_events.then(sse::Scanner::default),
             asked,
+            keeps_length: false,
             request_id,
-            state,
+            state: State::Holding,
             held: Vec::new(),
             outline: Outline::new(asked),
         }
@@ -75,7 +78,10 @@ impl Answer {
         } else if self.state == State::Holding {
             self.send_what_is_no_list(&mut out);
         }
-        Ok(out)
+        match out.withheld.first() {
+            Some(&cause) if self.keeps_length => Err(cause),
+            _ => Ok(out),
+        }
     }
 
     /// Why the stream must be reset if it ends now, with no chance to send more.
@@ -146,7 +152,8 @@ impl Answer {
     fn send_what_is_no_list(&mut self, out: &mut Output) {
         let is_event = self.events.is_some();
         let is_other_event = is_event && self.outline.seen.is_something_else;
-        let has_gone_far = !self.asked && self.held.len() > LOOKAHEAD;
+        let lookahead = if self.keeps_length { 0 } else { LOOKAHEAD };
+        let has_gone_far = !self.asked && self.held.len() > lookahead;
         if (is_other_event || has_gone_far) && !self.is_suspect(self.outline.is_sound()) {
             self.release(out);
         } else if is_event && self.outline.is_untouched() {
@@ -157,6 +164,9 @@ impl Answer {
     /// Whether the unit holds a list, or might where we cannot see.
     fn is_suspect(&self, is_json: bool) -> bool {
         let seen = &self.outline.seen;
+        if self.keeps_length {
+            return seen.has_list;
+        }
         let is_the_list = self.asked && self.events.is_none();
         let may_hide_list = || match self.asked {
             // NUL marks UTF-16, and compression that no header declared.
@@ -185,7 +195,11 @@ impl Answer {
                 self.withhold(Cause::ListUnreadable, out);
             }
             State::Holding if self.outline.seen.has_list => {
-                self.outline.write_edited(&self.held, &mut out.bytes);
+                let (outline, bytes) = (&mut self.outline, &mut out.bytes);
+                match self.keeps_length {
+                    true => outline.write_blanked(&self.held, bytes),
+                    false => outline.write_edited(&self.held, bytes),
+                }
                 out.lists_filtered += 1;
             }
             State::Holding => return self.release(out),

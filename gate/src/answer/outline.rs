@@ -105,6 +105,15 @@ impl Outline {
         self.seen.result.cache_scopes.clear();
     }
 
+    /// Puts spaces where the hidden tools were, and changes nothing else.
+    pub fn write_blanked(&mut self, original: &[u8], out: &mut Vec<u8>) {
+        let start = out.len();
+        out.extend_from_slice(original);
+        for (range, _) in self.seen.edits.drain(..).filter(|edit| edit.1.is_empty()) {
+            out[start..][range].fill(b' ');
+        }
+    }
+
     pub fn write_edited(&mut self, original: &[u8], out: &mut Vec<u8>) {
         // `cacheScope` is planned last, but may stand before the tools.
         self.seen.edits.sort_unstable_by_key(|edit| edit.0.start);

@@ -3,7 +3,7 @@
 use mcp_identity_host::Headers;
 use mcp_identity_proto::mcp::http::{MediaType, is_compressed};
 
-use super::{Answer, State};
+use super::Answer;
 use crate::request::Request;
 
 /// Whether the methods of a request lead us to expect a tool list.
@@ -19,9 +19,9 @@ pub enum Expect {
 #[derive(Debug)]
 pub enum Plan {
     Pass,
-    /// It should hold no list, so it flows unchanged unless one shows up.
+    /// It should hold no list, so its headers stay, and it flows unchanged unless one shows up.
     Watch(Answer),
-    /// Its bytes may change.
+    /// Its length may change.
     Edit(Answer),
     /// It is compressed, and may hold a list.
     Refuse,
@@ -35,7 +35,7 @@ impl Plan {
         // With 202, the answer comes on a GET stream.
         let is_answer = status.starts_with(b"2") && status != b"202";
         let asked = is_answer && request.expect() == Expect::List;
-        let answer = |state| Answer::new(is_events, asked, state, request.id().cloned());
+        let answer = Answer::new(is_events, asked, request.id().cloned());
 
         if response.all("content-encoding").any(is_compressed) {
             let is_get_stream = is_events && !request.has_body();
@@ -45,9 +45,12 @@ impl Plan {
             };
         }
         match (request.expect(), media) {
-            _ if asked || is_events => Self::Edit(answer(State::Holding)),
-            (Expect::Perhaps, MediaType::Json) => Self::Edit(answer(State::Holding)),
-            (Expect::List, _) | (_, MediaType::Json) => Self::Watch(answer(State::Flowing)),
+            _ if asked || is_events => Self::Edit(answer),
+            (Expect::Perhaps, MediaType::Json) => Self::Edit(answer),
+            (Expect::List, _) | (_, MediaType::Json) => Self::Watch(Answer {
+                keeps_length: true,
+                ..answer
+            }),
             _ => Self::Pass,
         }
     }

@@ -100,6 +100,10 @@ impl Request {
         (!scopes.is_empty()).then_some(Refusal { cause, scopes })
     }
 
+    pub fn has_whole_document(&self) -> bool {
+        self.scanner.is_complete()
+    }
+
     pub fn has_body(&self) -> bool {
         self.received > 0
     }

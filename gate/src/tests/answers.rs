@@ -102,6 +102,16 @@ fn a_list_that_shows_up_too_late_to_filter_is_cut_off() {
 }
 
 #[test]
+fn a_list_in_the_json_answer_to_another_call_keeps_its_length() {
+    let run = calling().answer(JSON.1, LIST.as_bytes(), 30);
+    let hidden = r#"{"name":"delete_a"},"#;
+    assert_eq!(
+        run.client_text(),
+        LIST.replace(hidden, &" ".repeat(hidden.len()))
+    );
+}
+
+#[test]
 fn a_batch_cannot_hide_a_list_behind_a_broken_member() {
     let long = "x".repeat(70_000);
     let body = format!("data: [{{\"result\":\"{long}\",\"id\":Infinity}},{LIST}]\n\n");
