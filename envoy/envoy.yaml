@@ -83,6 +83,32 @@ static_resources:
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
 
+                # Envoy makes no span for a request with a malformed x-request-id or traceparent, whatever the
+                # sampler says. The next two settings keep such a caller counted.
+                request_id_extension:
+                  typed_config:
+                    "@type": type.googleapis.com/envoy.extensions.request_id.uuid.v3.UuidRequestIdConfig
+                    use_request_id_for_trace_sampling: false
+                early_header_mutation_extensions:
+                  - name: drop_malformed_traceparent
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+                      # A mutation cannot be conditional, but an empty value adds no header.
+                      mutations:
+                        - remove: x-valid-traceparent
+                        - append:
+                            header:
+                              key: x-valid-traceparent
+                              value: >-
+                                %CEL('traceparent' in request.headers
+                                && request.headers.traceparent.matches('^00-[0-f]{32}-[0-f]{16}-[0-f]{2}$')
+                                && request.headers.traceparent.matches('^00(-0*[1-9a-f][0-9a-f]*){2}-[0-9a-f]+$')
+                                ? request.headers.traceparent : '')%
+                        - remove: traceparent
+                        - append:
+                            header: {key: traceparent, value: "%REQ(x-valid-traceparent)%"}
+                        - remove: x-valid-traceparent
+
                 tracing:
                   provider:
                     name: envoy.tracers.opentelemetry
@@ -175,6 +201,13 @@ static_resources:
           common_tls_context:
             validation_context:
               trusted_ca: {filename: /etc/ssl/certs/ca-certificates.crt}
+
+overload_manager:
+  resource_monitors:
+    - name: envoy.resource_monitors.global_downstream_max_connections
+      typed_config:
+        "@type": type.googleapis.com/envoy.extensions.resource_monitors.downstream_connections.v3.DownstreamConnectionsConfig
+        max_active_downstream_connections: 65536
 
 layered_runtime:
   layers:

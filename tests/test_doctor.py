@@ -49,7 +49,7 @@ def test_a_healthy_system_passes_and_no_identity_shows(healthy, token):
     visit = Visit(healthy, f"\ufeffbearer {token}\r\n\r\n")
     assert visit.verdicts == dict.fromkeys(LINKS, "ok")
     assert not [secret for secret in (token, "subject-7f3a", "tenant-91c2") if secret in visit.text]
-    assert [bytes(request.body).count(b'"ping"') for request in healthy.upstream.requests[-3:]] == [1, 1, 1]
+    assert [bytes(request.body).count(b'"ping"') for request in healthy.upstream.requests[-8:]] == [1] * 8
 
 
 def test_without_a_token_the_user_is_left_in_doubt(healthy):
@@ -98,7 +98,7 @@ def test_tag_damaged(token):
 @pytest.mark.parametrize(("percent", "words"), [(100, "unsampled traceparent"), (0, "sampling rate")])
 def test_not_sampled(token, percent, words):
     manifests = kustomized(ISTIO / "sidecar", without=["sampler.yaml"])
-    manifests[-1]["spec"]["tracing"][0]["randomSamplingPercentage"] = percent
+    manifests[-1]["spec"]["tracing"][0].update(randomSamplingPercentage=percent, useRequestIdForTraceSampling=True)
     with mesh_gateway(as_istio, manifests, "sidecar") as gateway:
         Visit(gateway, token, wait=SHORT_WAIT).blames("sampling", words)
 

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import secrets
 import time
 
 import jwt
@@ -103,6 +104,24 @@ def test_a_bad_token_gives_no_user_and_the_server_decides(gateway, issuer, fault
 def test_a_caller_cannot_opt_out_of_being_counted(gateway, issuer):
     exchange = gateway.send(call(), token=issuer.token("alice"), sampled=False)
     assert exchange.span.attributes["user_pid"] == pseudonym(issuer.url, "alice")
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"x-request-id": "x"},
+        {"traceparent": "junk"},
+        {"traceparent": ""},
+        {"traceparent": f"00-{'0' * 32}-{'1' * 16}-01"},
+        {"traceparent": f"00-{'1' * 16}-{'1' * 32}-01"},
+        {"traceparent": [f"00-{'1' * 32}-{'1' * 16}-01"] * 2},
+        {"traceparent": None, "x-valid-traceparent": "junk"},
+    ],
+)
+def test_nor_with_a_malformed_trace_header(gateway, headers):
+    tool = secrets.token_hex(8)
+    gateway.send(call(tool), headers=headers)
+    assert gateway.backend.wait_for_spans(where=lambda span: span.name == f"tools/call {tool}")
 
 
 def test_sdk_clients_of_both_eras_reach_a_real_server(envoy, sample_server, issuer):

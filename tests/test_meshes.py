@@ -59,9 +59,13 @@ def test_the_span_names_client_user_and_scopes(mesh, issuer):
     assert b"tenant-91c2" not in mesh.backend.raw
 
 
-def test_a_request_with_no_trace_context_gets_a_span(mesh):
-    mesh.send(call("untraced"), headers={"traceparent": None})
-    assert mesh.backend.wait_for_spans(where=lambda span: span.name == "tools/call untraced")
+def test_a_request_with_no_usable_trace_context_gets_a_span(mesh, variant):
+    callers = {"plain": {"traceparent": None}, "bad-id": {"x-request-id": "x"}, "bad-parent": {"traceparent": "x"}}
+    if variant == "envoy-gateway":
+        del callers["bad-parent"]  # A limit that docs/envoy-gateway.md states.
+    for tool, headers in callers.items():
+        mesh.send(call(tool), headers=headers)
+    assert mesh.backend.wait_for_spans(len(callers), lambda span: span.attributes.get("gen_ai.tool.name") in callers)
 
 
 def test_the_server_learns_the_body_s_client_only_where_headers_are_held(mesh, variant):

@@ -48,9 +48,11 @@ def _any_of(providers, otherwise):
     return {"requires_any": {"requirements": requirements}} if len(requirements) > 1 else requirements[0]
 
 
-def _trace(config, cluster, percent, tags, upstream_span):
+def _trace(config, cluster, percent, tags, upstream_span, by_request_id=True):
     """Starts from nothing, so that no setting of envoy.yaml can make up for one that a manifest lacks."""
     config.cluster("collector")["name"] = cluster
+    del config.manager["early_header_mutation_extensions"]
+    config.manager["request_id_extension"]["typed_config"]["use_request_id_for_trace_sampling"] = by_request_id
     tracer = {
         "@type": config.tracer["@type"],
         "grpc_service": {"envoy_grpc": {"cluster_name": cluster, "authority": "collector"}},
@@ -129,7 +131,11 @@ def as_istio(config, manifests, proxy):
     (collector,) = [entry["opentelemetry"] for entry in known if entry["name"] == tracing["providers"][0]["name"]]
     tags = {tag: source["formatter"]["value"] for tag, source in tracing["customTags"].items()}
     cluster = f"outbound|{collector['port']}||{collector['service']}"
-    _trace(config, cluster, tracing.get("randomSamplingPercentage", 1), tags, upstream_span=proxy == "gateway")
+    percent, by_request_id = (
+        tracing.get("randomSamplingPercentage", 1),
+        tracing.get("useRequestIdForTraceSampling", True),
+    )
+    _trace(config, cluster, percent, tags, proxy == "gateway", by_request_id)
 
     for spec in specs(manifests, "EnvoyFilter"):
         _apply_envoy_filter(config, spec, ISTIO_CONTEXTS[proxy])
@@ -137,6 +143,7 @@ def as_istio(config, manifests, proxy):
 
 def as_envoy_gateway(config, manifests):
     """Filters are off by default there, and each route turns its own on."""
+    config.manager["use_remote_address"] = True
     (route,) = config.virtual_host["routes"]
     jwt = specs(manifests, "SecurityPolicy")[0]["jwt"]
     providers = {

@@ -1,5 +1,6 @@
 //! The doctor's HTTP client. It follows no redirect and uses no proxy, so it reaches only what it is given.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -12,20 +13,24 @@ use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use tokio::time::timeout;
 
+use crate::config::ClientTls;
+use crate::tls;
+
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Client(legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>);
 
 impl Client {
-    pub fn new() -> anyhow::Result<Self> {
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
-        let provider = rustls::crypto::ring::default_provider().into();
-        let tls = rustls::ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+    pub fn new(ca_file: Option<PathBuf>) -> anyhow::Result<Self> {
+        let files = ClientTls {
+            ca_file,
+            ..ClientTls::default()
+        };
+        // The outer context names the collector's own setting.
+        let tls = tls::client(&files, true).map_err(|error| {
+            let causes: Vec<_> = error.chain().skip(1).map(ToString::to_string).collect();
+            anyhow!("--ca-file: {}", causes.join(": "))
+        })?;
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls)
             .https_or_http()

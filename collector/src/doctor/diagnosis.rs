@@ -4,9 +4,9 @@ use std::fmt;
 
 use mcp_identity_proto::sanitise;
 
-use super::gateway::Answer;
+use super::gateway::{Answer, Probe};
 use super::replicas::Counts;
-use super::watch::{Probe, Seen};
+use super::watch::{PROBES, Seen};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -69,7 +69,7 @@ pub struct Evidence<'a> {
 impl Evidence<'_> {
     /// Whether waiting longer could change nothing.
     pub fn is_complete(&self) -> bool {
-        self.seen.arrived == [true; 3]
+        self.seen.arrived == [true; PROBES]
             && (self.seen.record || self.answer.refusal.is_some())
             && self.counts.delivered + self.counts.rejected > 0
     }
@@ -134,7 +134,7 @@ impl Evidence<'_> {
         } else {
             broken(format!(
                 "no span arrived ({watched})\n\
-                 Check that tracing is on for this route, that its provider is the collector's gRPC port,\n\
+                 Check that tracing is on with a sampling rate of 100, that its provider is the collector's gRPC port,\n\
                  that no NetworkPolicy is in the way, and that --admin names every replica."
             ))
         }
@@ -142,13 +142,10 @@ impl Evidence<'_> {
 
     fn sampling(&self) -> Check {
         self.any_arrived().then_some(())?;
-        let missing = |probe: Probe| !self.seen.arrived[probe as usize];
-        if missing(Probe::Sampled) {
-            broken(
-                "not sampled: only some probes got a span\n\
-                 Use the always_on sampler, and check that --admin names every replica.",
-            )
-        } else if missing(Probe::Untraced) {
+        let missing = |probe| {
+            (0..PROBES).any(|number| Probe::of(number) == probe && !self.seen.arrived[number])
+        };
+        if missing(Probe::Ordinary) || missing(Probe::Forced) {
             broken(
                 "not sampled: an ordinary request got no span, so counts of calls and users are too low\n\
                  Set the sampling rate to 100 and use the always_on sampler. Istio samples 1% by default.",

@@ -8,11 +8,31 @@ use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode, Uri};
 use mcp_identity_proto::sanitise;
 
 use super::client::{self, Client};
-use super::watch::Probe;
+use super::watch::{self, PROBES};
 
 const PING: &str = r#"{"jsonrpc":"2.0","id":"doctor","method":"ping"}"#;
 /// How the bodies of Envoy's own refusals start.
 const REFUSALS: [&str; 4] = ["Jwt ", "Jwks ", "Audiences in Jwt", "RBAC: "];
+
+/// The sampling decision that a probe asks for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Probe {
+    /// Sampled by every means that a caller has, so that the later links can be seen at a low rate.
+    Forced,
+    Unsampled,
+    /// Most probes are, so that a rate below 100% is unlikely to pass.
+    Ordinary,
+}
+
+impl Probe {
+    pub fn of(number: usize) -> Self {
+        match number {
+            0 => Self::Forced,
+            1 => Self::Unsampled,
+            _ => Self::Ordinary,
+        }
+    }
+}
 
 pub struct Gateway {
     url: Uri,
@@ -57,16 +77,20 @@ impl Gateway {
     /// Sends every probe, and returns the answer to the last.
     pub async fn probe(&self, client: &Client, id: &str) -> anyhow::Result<Answer> {
         let mut answer = Answer::default();
-        for probe in Probe::ALL {
+        for number in 0..PROBES {
+            let probe = Probe::of(number);
             let mut request = Request::post(&self.url).body(PING.into())?;
             let headers = request.headers_mut();
             headers.clone_from(&self.headers);
-            headers.insert(USER_AGENT, probe.user_agent(id).try_into()?);
-            if probe != Probe::Untraced {
+            headers.insert(USER_AGENT, watch::user_agent(id, number).try_into()?);
+            if probe != Probe::Ordinary {
                 let (trace, parent) = (fastrand::u128(1..), fastrand::u64(1..));
-                let flags = u8::from(probe == Probe::Sampled);
+                let flags = u8::from(probe == Probe::Forced);
                 let context = format!("00-{trace:032x}-{parent:016x}-{flags:02x}");
                 headers.insert("traceparent", context.try_into()?);
+            }
+            if probe == Probe::Forced {
+                headers.insert("x-client-trace-id", id.try_into()?);
             }
             let response = client.send(request).await?;
             answer.status = response.status();
@@ -90,6 +114,7 @@ fn bearer(path: &Path) -> anyhow::Result<HeaderValue> {
     } else {
         std::fs::read_to_string(path)
     }
+    // The path is not shown, as it may be the token, given by mistake.
     .context("cannot read the file that --token-file names")?;
     let words: Vec<_> = text
         .trim_start_matches('\u{feff}')

@@ -24,7 +24,7 @@ const POLL: Duration = Duration::from_millis(200);
 
 /// Send probes through your gateway, and say which link to the backend is missing
 ///
-/// The probes are three MCP `ping` requests. Only the addresses named here are contacted. The exit
+/// The probes are eight MCP `ping` requests. Only the addresses named here are contacted. The exit
 /// status is 1 when a link is broken.
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -40,6 +40,9 @@ pub struct Args {
     /// Another header for the probes, such as 'Host: mcp.example.com'
     #[arg(long, short = 'H', value_name = "NAME: VALUE")]
     header: Vec<String>,
+    /// The certificate authority of an https gateway, in place of the system's
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// How long to wait for the spans. By default Envoy sends them every 5 seconds
     #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
     timeout: u16,
@@ -68,7 +71,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 async fn examine(args: &Args) -> anyhow::Result<Vec<Finding>> {
     let gateway = Gateway::new(&args.gateway, args.token_file.as_deref(), &args.header)?;
-    let client = Client::new()?;
+    let client = Client::new(args.ca_file.clone())?;
     let id = format!("{:032x}", fastrand::u128(..));
     let replicas = Replicas::watch(&client, &args.admin, &id).await?;
     let answer = gateway

@@ -8,7 +8,7 @@ use mcp_identity_proto::probe::PRODUCT;
 use proptest::prelude::*;
 
 use super::replicas::Counts;
-use super::watch::{Probe, Seen, Watch};
+use super::watch::{Seen, Watch, user_agent};
 
 const ID: &str = "0123456789abcdef0123456789abcdef";
 
@@ -38,10 +38,10 @@ fn a_run_learns_that_there_was_a_user_but_not_who() {
     let now = Instant::now();
     let watch = armed(now);
     let record = r#"{"mcp.auth.issuer":"the-issuer","mcp.auth.subject":"alice"}"#;
-    watch.inspect(&request(&Probe::Sampled.user_agent(ID), record));
+    watch.inspect(&request(&user_agent(ID, 2), record));
     let seen = watch.ask(ID, now).unwrap();
     assert!(seen.user && seen.record);
-    assert_eq!(seen.arrived, [false, false, true]);
+    assert_eq!(seen.arrived[..4], [false, false, true, false]);
     let json = serde_json::to_string(&seen).unwrap();
     assert!(!json.contains("alice") && !json.contains("the-issuer"));
 }
@@ -51,7 +51,7 @@ fn other_traffic_and_other_runs_stay_unseen() {
     let now = Instant::now();
     let watch = armed(now);
     watch.inspect(&request("Cursor/1.0", "{}"));
-    watch.inspect(&request(&Probe::Sampled.user_agent(&"f".repeat(32)), "{}"));
+    watch.inspect(&request(&user_agent(&"f".repeat(32), 2), "{}"));
     assert_eq!(watch.ask(ID, now), Ok(Seen::default()));
 }
 
@@ -59,7 +59,7 @@ fn other_traffic_and_other_runs_stay_unseen() {
 fn a_run_ends_when_its_doctor_stops_asking() {
     let now = Instant::now();
     let (watch, later) = (armed(now), now + Duration::from_secs(61));
-    watch.search(&request(&Probe::Sampled.user_agent(ID), "{}"), later);
+    watch.search(&request(&user_agent(ID, 2), "{}"), later);
     assert_eq!(watch.ask(ID, later), Ok(Seen::default()));
 }
 
@@ -67,7 +67,7 @@ fn a_run_ends_when_its_doctor_stops_asking() {
 fn the_quietest_run_gives_way_to_a_new_one() {
     let now = Instant::now();
     let watch = armed(now);
-    watch.inspect(&request(&Probe::Sampled.user_agent(ID), "{}"));
+    watch.inspect(&request(&user_agent(ID, 2), "{}"));
     for number in 1..=16 {
         let id = format!("{number:032x}");
         watch.ask(&id, now + Duration::from_millis(number)).unwrap();

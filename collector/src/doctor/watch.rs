@@ -23,32 +23,26 @@ const MAX_USER_AGENT: usize = 4096;
 /// A run is forgotten this long after its doctor last asked.
 const LEASE: Duration = Duration::from_secs(60);
 
-/// The probes differ in the sampling decision that they ask for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Probe {
-    Untraced,
-    Unsampled,
-    Sampled,
+pub const PROBES: usize = 8;
+
+/// The User-Agent of probe `number` in the run `id`.
+pub fn user_agent(id: &str, number: usize) -> String {
+    format!(
+        "{PRODUCT}{} {}",
+        env!("CARGO_PKG_VERSION"),
+        mark(id, number)
+    )
 }
 
-impl Probe {
-    pub const ALL: [Self; 3] = [Self::Untraced, Self::Unsampled, Self::Sampled];
-
-    pub fn user_agent(self, id: &str) -> String {
-        format!("{PRODUCT}{} {}", env!("CARGO_PKG_VERSION"), self.mark(id))
-    }
-
-    fn mark(self, id: &str) -> String {
-        format!("(probe {id}.{})", self as usize)
-    }
+fn mark(id: &str, number: usize) -> String {
+    format!("(probe {id}.{number})")
 }
 
 /// What one run's spans carried. The admin port has no authentication, so no identity is kept here.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(default)]
 pub struct Seen {
-    /// By [`Probe`].
-    pub arrived: [bool; 3],
+    pub arrived: [bool; PROBES],
     pub note: Option<Note>,
     pub record: bool,
     pub damaged_record: bool,
@@ -139,7 +133,7 @@ impl Watch {
         let has = |name: &str| members.iter().any(|(key, _)| **key == *name.as_bytes());
 
         for run in self.runs.lock().iter_mut() {
-            let arrived = Probe::ALL.map(|probe| user_agent.contains(&probe.mark(&run.id)));
+            let arrived = std::array::from_fn(|number| user_agent.contains(&mark(&run.id, number)));
             if arrived.contains(&true) {
                 run.seen.merge(Seen {
                     arrived,

@@ -38,3 +38,23 @@ spec:
                     name: envoy.tracers.opentelemetry.samplers.always_on
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.tracers.opentelemetry.samplers.v3.AlwaysOnSamplerConfig
+            # Envoy makes no span for a request with a malformed traceparent, whatever the sampler says.
+            early_header_mutation_extensions:
+              - name: drop_malformed_traceparent
+                typed_config:
+                  "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+                  # A mutation cannot be conditional, but an empty value adds no header.
+                  mutations:
+                    - remove: x-valid-traceparent
+                    - append:
+                        header:
+                          key: x-valid-traceparent
+                          value: >-
+                            %CEL('traceparent' in request.headers
+                            && request.headers.traceparent.matches('^00-[0-f]{32}-[0-f]{16}-[0-f]{2}$')
+                            && request.headers.traceparent.matches('^00(-0*[1-9a-f][0-9a-f]*){2}-[0-9a-f]+$')
+                            ? request.headers.traceparent : '')%
+                    - remove: traceparent
+                    - append:
+                        header: {key: traceparent, value: "%REQ(x-valid-traceparent)%"}
+                    - remove: x-valid-traceparent

@@ -14,6 +14,8 @@ spec:
         - name: mcp-identity
       # Istio samples 1% by default, and users cannot be counted from a sample.
       randomSamplingPercentage: 100
+      # Otherwise a caller that sends a malformed x-request-id gets no span. It also overrides a lower rate.
+      useRequestIdForTraceSampling: false
       # These replace the tags of a wider Telemetry, so repeat any that you want to keep.
       customTags:
         # It holds the raw subject until the collector replaces it. Never pair it with another provider.
