@@ -37,9 +37,9 @@ impl File {
     pub(super) fn parse(&self) -> anyhow::Result<Config> {
         let mut track = serde_path_to_error::Track::new();
         let config = serde_saphyr::with_deserializer_from_str(&self.text, |yaml| {
-            Option::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
+            super::section(serde_path_to_error::Deserializer::new(yaml, &mut track))
         });
-        config.map(Option::unwrap_or_default).map_err(|error| {
+        config.map_err(|error| {
             let key = track.path().to_string();
             let key = key.trim_end_matches(['.', '?']);
             // A snippet could show a header's secret value.

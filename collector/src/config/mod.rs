@@ -11,7 +11,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 pub use self::file::Setting;
 pub use self::flags::{Check, Flags};
@@ -21,22 +21,39 @@ use crate::insight::{CountingConfig, EventsConfig, MetricsConfig};
 
 const MIB: usize = 1 << 20;
 
+/// A section whose keys are all commented out is null, and means the defaults.
+fn section<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    yaml: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(yaml).map(Option::unwrap_or_default)
+}
+
 /// Everything that `serve` can be told.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    #[serde(deserialize_with = "section")]
     pub listen: Listen,
+    #[serde(deserialize_with = "section")]
     pub forward: Forward,
+    #[serde(deserialize_with = "section")]
     pub output: Output,
+    #[serde(deserialize_with = "section")]
     pub spool: Spool,
+    #[serde(deserialize_with = "section")]
     pub limits: Limits,
+    #[serde(deserialize_with = "section")]
     pub pseudonyms: Pseudonyms,
+    #[serde(deserialize_with = "section")]
     pub privacy: Privacy,
     /// Path prefixes under which Envoy's spans are MCP spans even with no record.
     pub mcp_paths: Vec<UrlPath>,
     pub rules: Option<PathBuf>,
+    #[serde(deserialize_with = "section")]
     pub events: EventsConfig,
+    #[serde(deserialize_with = "section")]
     pub metrics: MetricsConfig,
+    #[serde(deserialize_with = "section")]
     pub counting: CountingConfig,
     pub log_level: values::LogLevel,
 }
@@ -48,6 +65,7 @@ pub struct Listen {
     pub http: Address,
     pub admin: Address,
     pub token_file: Option<PathBuf>,
+    #[serde(deserialize_with = "section")]
     pub tls: ServerTls,
     pub max_connection_age: Period,
 }
@@ -84,6 +102,7 @@ pub struct Forward {
     pub timeout: Option<Period>,
     pub max_request_size: Option<Size>,
     pub concurrency: Option<NonZeroUsize>,
+    #[serde(deserialize_with = "section")]
     pub tls: ClientTls,
 }
 

@@ -23,9 +23,11 @@ pub struct Accepted {
 pub struct Outcome {
     /// Why a part may be sent again. This outranks all else: a duplicate is better than a loss.
     pub retry: Option<Refusal>,
-    /// Why a part must not be sent again.
+    /// How the backend failed on a part, without blaming the data and without allowing a retry.
+    pub failed: Option<Refusal>,
+    /// Why a part's data will never be taken.
     pub fatal: Option<Refusal>,
-    /// How many items those parts held.
+    /// How many items the parts of those two kinds held.
     pub fatal_items: u64,
     /// Items that the backend rejected while taking others.
     pub partial: Accepted,
@@ -42,7 +44,7 @@ impl Outcome {
     }
 
     pub fn into_answer(self, items: u64) -> Result<Accepted, Refusal> {
-        match (self.retry, self.fatal) {
+        match (self.retry.or(self.failed), self.fatal) {
             (Some(refusal), _) => Err(refusal),
             (None, Some(refusal)) if self.fatal_items >= items => Err(refusal),
             (None, fatal) => Ok(Accepted {
@@ -140,8 +142,11 @@ impl Part {
         self.settle(|outcome| match refusal.retry_after() {
             Some(_) => outcome.retry = Some(refusal),
             None => {
-                outcome.fatal = Some(refusal);
                 outcome.fatal_items += items;
+                match refusal {
+                    Refusal::Failed(_) => outcome.failed = Some(refusal),
+                    _ => outcome.fatal = Some(refusal),
+                }
             }
         });
     }

@@ -145,11 +145,9 @@ impl Drain {
 
     /// `None` if the row stays. It was acknowledged, so only a verdict on the data itself ends it.
     fn ending(&self, outcome: &Outcome, row: &Row) -> Option<Ending> {
-        let (items, rejected) = (row.items.into(), outcome.rejected(row.items.into()));
-        match (&outcome.retry, &outcome.fatal) {
-            (Some(_), _) | (_, Some(Refusal::Failed(_))) => None,
-            (None, Some(_)) if outcome.fatal_items >= items => Some(Ending::Rejected(self.signal)),
-            _ => Some(Ending::Delivered { rejected }),
-        }
+        (outcome.retry.is_none() && outcome.failed.is_none()).then(|| Ending::Sent {
+            rejected: outcome.rejected(row.items.into()),
+            keep_as: outcome.fatal.is_some().then_some(self.signal),
+        })
     }
 }

@@ -32,11 +32,12 @@ pub enum Command {
 }
 
 pub enum Ending {
-    /// The destination took it, but for this many items.
-    Delivered {
+    /// The destination took it, but for `rejected` items. After an error, not a partial success,
+    /// `keep_as` has the request set aside.
+    Sent {
         rejected: u64,
+        keep_as: Option<Signal>,
     },
-    Rejected(Signal),
     Damaged,
 }
 
@@ -184,18 +185,19 @@ impl Keeper {
         // A damaged row may claim any number.
         let spans = row.spans().min(self.spans);
         let rejected = match ending {
-            Ending::Delivered { rejected } => rejected.min(spans),
-            Ending::Rejected(signal) => {
-                let name = format!("rejected-{}.pb", signal.name());
-                let fate = self
-                    .store
-                    .set_aside
-                    .keep(&name, &row.unpack().unwrap_or_default());
-                tracing::error!(
-                    items = row.items,
-                    "the backend rejected a spooled request, which was {fate}"
-                );
-                spans
+            Ending::Sent { rejected, keep_as } => {
+                if let Some(signal) = keep_as {
+                    let name = format!("rejected-{}.pb", signal.name());
+                    let fate = self
+                        .store
+                        .set_aside
+                        .keep(&name, &row.unpack().unwrap_or_default());
+                    tracing::error!(
+                        rejected,
+                        "the backend rejected a spooled request, which was {fate}"
+                    );
+                }
+                rejected.min(spans)
             }
             Ending::Damaged => {
                 self.stats.spool_damaged.inc();

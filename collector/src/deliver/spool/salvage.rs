@@ -70,16 +70,15 @@ fn read_all(
                 let mut found = careful
                     .chain(jumps)
                     .filter_map(|(query, step)| find(query, last.checked_add(step)?).ok()?);
-                let Some(row) = found.find(|row| row.id > last) else {
-                    return Ok(());
-                };
-                let mut before = row.id;
+                let next = found.find(|row| row.id > last);
+                let mut before = next.as_ref().map_or(i64::MAX, |row| row.id);
                 while let Ok(Some(earlier)) = find(PREVIOUS, before)
                     && (last + 1..before).contains(&earlier.id)
                 {
                     save(&earlier)?;
                     before = earlier.id;
                 }
+                let Some(row) = next else { return Ok(()) };
                 row
             }
         };
