@@ -37,7 +37,7 @@ def live(tmp_path_factory):
 
 @pytest.fixture
 def collect(tmp_path):
-    """Sends each list of spans, or pair of spans and service, as a request. Gives the events once the collector ends."""
+    """Sends each list of spans, or pair of spans and service, as a request, and gives all the events."""
 
     def run(*requests, arguments=(), **options):
         path = tmp_path / "events.jsonl"

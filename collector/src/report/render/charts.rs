@@ -5,10 +5,9 @@ use serde::Serialize;
 
 use super::numbers::{count, counted, time};
 use crate::report::summary::Summary;
-use crate::report::summary::timeline::{Lane, Timeline};
+use crate::report::summary::timeline::{DAY, Lane, ROUND_STEPS, Timeline};
 
-const DAY_MILLIS: u64 = 86_400_000;
-const MOST_TICKS: usize = 5;
+const MOST_TICKS: usize = 6;
 const MOST_GUIDES: usize = 3;
 /// So that one call beside thousands can be seen.
 const LOWEST_BAR: f64 = 4.0;
@@ -103,15 +102,17 @@ pub fn timeline(summary: &Summary) -> TimelineChart {
         }
     };
 
-    let mut apart = steps.div_ceil(MOST_TICKS).max(1) as u64;
-    if apart * step_ms > DAY_MILLIS {
-        apart = apart.next_multiple_of((DAY_MILLIS / step_ms).max(1));
-    }
+    let least = steps.div_ceil(MOST_TICKS).max(1) as u64;
+    let round = ROUND_STEPS.into_iter().find(|it| *it >= least * step_ms && it.is_multiple_of(step_ms));
+    let apart = round.map_or_else(
+        || least.next_multiple_of((DAY / step_ms.max(1)).max(1)),
+        |millis| millis / step_ms,
+    );
     let format = match apart * step_ms {
         ..1000 => "%T%.1f",
         1000..60_000 => "%T",
-        _ if steps as u64 * step_ms <= DAY_MILLIS => "%R",
-        60_000..DAY_MILLIS => "%-d %b %R",
+        _ if steps as u64 * step_ms <= DAY => "%R",
+        60_000..DAY => "%-d %b %R",
         _ => "%-d %b",
     };
     // Ticks fall on round times, and stop short of the edge to leave room for a label.

@@ -84,7 +84,7 @@ impl Tables {
                 "Clients",
                 "versions",
                 &["Family and version"],
-                &["Calls", "Users", "Accounts", "Errors", "p50", "p95", "p99"],
+                &["Calls", "Errors", "Users", "Accounts", "p50", "p95", "p99"],
                 clients(summary),
             ),
             days: table(
@@ -204,7 +204,7 @@ fn clients(summary: &Summary) -> Vec<Row> {
         let [calls, users, accounts] = [figures.calls, figures.users, figures.accounts].map(count);
         let [p50, p95, p99] = percentiles(figures.latency_ms.as_ref());
         let errors = percent(figures.error_rate);
-        let cells = [name, calls, users, accounts, errors, p50, p95, p99];
+        let cells = [name, calls, errors, users, accounts, p50, p95, p99];
         weighed(cells, figures.calls, most, figures.error_rate)
     };
     let within_family = |client: &Client| match (&client.name, &client.version) {
@@ -255,10 +255,10 @@ fn tools(summary: &Summary) -> Vec<Row> {
 
 fn first_seen(summary: &Summary) -> Vec<Row> {
     rows(&summary.first_seen, |it| {
-        let new = if it.is_new_version {
-            "version"
-        } else {
-            "capabilities"
+        let new = match (it.is_new_version, &it.client.version) {
+            (true, Some(_)) => "version",
+            (true, None) => "client",
+            (false, _) => "capabilities",
         };
         let capabilities = match it.capabilities.as_deref() {
             None => "-".into(),

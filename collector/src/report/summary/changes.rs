@@ -66,6 +66,8 @@ impl Measure {
         let (z_score, rise) = (after.z_score(before), after.rate() - before.rate());
         let factor = (after.rate() / before.rate()).max(before.rate() / after.rate());
         match self {
+            // From never to always is worth a look on less evidence.
+            Self::Errors | Self::Interrupted if rise == 1.0 => before.of.min(after.of) >= 3,
             Self::Errors | Self::Interrupted => z_score >= 2.8 && rise >= 0.05 && factor >= 1.5,
             // One user's calls are alike, so a mix of calls varies more than chance alone explains.
             Self::Repeats => z_score >= 4.0 && rise >= 0.2 && factor >= 1.5,

@@ -13,12 +13,13 @@ use super::{Limit, longest_first, timestamp, versions};
 use crate::report::store::{Calls, Client, Outcome, Row};
 
 const MOST_STEPS: u64 = 64;
+// In milliseconds.
 const SECOND: u64 = 1000;
 const MINUTE: u64 = 60 * SECOND;
 const HOUR: u64 = 60 * MINUTE;
-const DAY: u64 = 24 * HOUR;
+pub const DAY: u64 = 24 * HOUR;
 #[rustfmt::skip]
-const STEPS: [u64; 25] = [
+pub const ROUND_STEPS: [u64; 25] = [
     10, 20, 50, 100, 200, 500, SECOND, 2 * SECOND, 5 * SECOND, 10 * SECOND, 30 * SECOND,
     MINUTE, 2 * MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE,
     HOUR, 2 * HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, 4 * DAY, 7 * DAY,
@@ -70,7 +71,7 @@ impl Timeline {
         let whole_days = ((to - from) / (MOST_STEPS - 1))
             .next_multiple_of(DAY)
             .max(DAY);
-        let step_ms = STEPS.into_iter().find(fits).unwrap_or(whole_days);
+        let step_ms = ROUND_STEPS.into_iter().find(fits).unwrap_or(whole_days);
         Self {
             start: timestamp(from - from % step_ms),
             step_ms,

@@ -7,11 +7,11 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
+use super::timeline::DAY;
 use super::{Limit, timestamp};
 use crate::family::OTHER;
 use crate::report::store::{Calls, Row};
 
-const DAY_MILLIS: u64 = 86_400_000;
 /// A second call to the same tool within this time is a repeat.
 const REPEAT_MILLIS: u64 = 30_000;
 /// A user with more clients than this is listed under the first of them.
@@ -35,7 +35,7 @@ pub struct Several {
 pub(super) fn of(calls: &mut Calls, limit: &mut Limit) -> (Vec<Day>, u64, Vec<Several>) {
     let rows = &mut calls.rows;
     rows.sort_unstable_by_key(|row| (row.user, row.unix_millis));
-    let day_of = |row: &Row| row.unix_millis / DAY_MILLIS;
+    let day_of = |row: &Row| row.unix_millis / DAY;
     let mut days = BTreeMap::<u64, Day>::new();
     let mut combinations = HashMap::<Vec<&str>, u64>::default();
     for own in rows.chunk_by_mut(|a, b| a.user == b.user) {
@@ -67,7 +67,7 @@ pub(super) fn of(calls: &mut Calls, limit: &mut Limit) -> (Vec<Day>, u64, Vec<Se
     }
 
     let dated = |(number, day): (u64, Day)| Day {
-        date: (TimeZone::UTC.to_datetime(timestamp(number * DAY_MILLIS))).date(),
+        date: (TimeZone::UTC.to_datetime(timestamp(number * DAY))).date(),
         ..day
     };
     let on_several = combinations.values().sum();
