@@ -6,7 +6,7 @@ use mcp_identity_proto::otlp::validate::{repair, validate};
 use mcp_identity_proto::otlp::{Signal, request};
 use tokio::time::Instant;
 
-use crate::budget::Lease;
+use crate::budget::{Buffer, Lease};
 use crate::deliver::{Accepted, Destinations, Patience, Ticket};
 use crate::doctor::Watch;
 use crate::enrich::Enricher;
@@ -38,7 +38,7 @@ impl Pipeline {
     pub async fn export(
         &self,
         signal: Signal,
-        request: Vec<u8>,
+        request: Buffer,
         lease: Lease,
         deadline: Instant,
     ) -> Result<Accepted, Refusal> {
@@ -69,16 +69,19 @@ impl Pipeline {
     fn pass_on(
         &self,
         ticket: &Arc<Ticket>,
-        mut request: Vec<u8>,
+        mut request: Buffer,
         mut lease: Lease,
         items: u64,
         bad_strings: u64,
     ) -> Result<(), Refusal> {
         let mut needs_repair = bad_strings > 0;
         self.stats.strings_repaired.inc_by(bad_strings);
-        // Enrichment comes first, since a pseudonym is made of the bytes that were sent.
-        if ticket.signal == Signal::Traces {
+        let is_traces = ticket.signal == Signal::Traces;
+        if is_traces {
             self.watch.inspect(&request);
+        }
+        // Enrichment comes first, since a pseudonym is made of the bytes that were sent.
+        if is_traces && !self.enricher.leaves_alone(&request) {
             let emit = &mut |events| self.destinations.send_events(ticket, events);
             let enriched = self
                 .enricher
@@ -91,8 +94,7 @@ impl Pipeline {
                 );
             }
             needs_repair |= enriched.needs_check;
-            request = enriched.request;
-            lease.settle(request.len());
+            lease.swap(&mut request, enriched.request);
         }
         let message = ticket.signal.request();
         if needs_repair && validate(message, &request) != Ok(0) {
@@ -101,7 +103,7 @@ impl Pipeline {
             lease.grow(request.len() + 2 * invalid)?;
             let mut repaired = Vec::with_capacity(request.len());
             repair(message, &request, &mut repaired);
-            request = repaired;
+            lease.swap(&mut request, repaired);
         }
         self.destinations
             .send(ticket, &lease.attach(request), items);

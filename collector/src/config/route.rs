@@ -19,7 +19,6 @@ const CONCURRENCY: usize = 16;
 /// One signal's way to its backend.
 pub struct Route {
     pub signal: Signal,
-    /// The whole URL for HTTP, and the origin for gRPC.
     pub url: Uri,
     pub protocol: Protocol,
     pub headers: HeaderMap,
@@ -59,7 +58,7 @@ impl Route {
         Ok(Some(Self {
             signal,
             url: match protocol {
-                Protocol::Grpc => with_path(&url, "")?,
+                Protocol::Grpc => with_path(&url, signal.grpc_path())?,
                 Protocol::HttpProtobuf if is_base => with_path(&url, signal.http_path())?,
                 Protocol::HttpProtobuf => url,
             },
@@ -103,7 +102,7 @@ fn with_path(base: &Uri, path: &str) -> anyhow::Result<Uri> {
     let query = base.query().map(|query| format!("?{query}"));
     let mut parts = base.clone().into_parts();
     let whole = format!("{prefix}{path}{}", query.unwrap_or_default());
-    parts.path_and_query = Some(if whole.is_empty() { "/" } else { &whole }.parse()?);
+    parts.path_and_query = Some(whole.parse()?);
     Ok(Uri::from_parts(parts)?)
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::backend::{Backend, Failure, Fault};
+use super::backend::{Backend, Failure, Fault, encoding};
 use super::backoff::Backoff;
 use super::ticket::{Accepted, Part, Patience};
 use crate::budget::Budget;
@@ -87,8 +87,8 @@ impl Exporter {
         );
         let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         while let Some(timeout) = batch.iter().map(|part| self.time_left(part)).max() {
-            let pieces = batch.iter().map(|part| part.bytes.clone()).collect();
-            let failure = match self.backend.export(pieces, timeout).await {
+            let message = encoding::message(&batch, self.backend.route.compression, &self.budget);
+            let failure = match self.backend.export(message, timeout).await {
                 Ok(accepted) => {
                     self.accept(batch, accepted);
                     return None;

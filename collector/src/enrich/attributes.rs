@@ -5,8 +5,8 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use mcp_identity_proto::otlp::attribute::Value;
-use mcp_identity_proto::sanitise;
 
+use super::printable::Printable;
 use super::roles::{Role, Roles, TEXTS, Text};
 
 /// The most attributes of unknown names that an MCP span keeps. Decoded, one takes forty times the
@@ -36,6 +36,7 @@ pub struct Attributes<'a> {
     pub identity: RawIdentity<'a>,
     pub others: Vec<Other<'a>>,
     pub dropped: u64,
+    pub record: Printable<'a>,
     /// Places in `others`: by number for listed names, and by hash for the rest.
     listed: Vec<Option<u16>>,
     unknown: HashMap<u64, u16>,
@@ -49,6 +50,7 @@ impl<'a> Attributes<'a> {
             identity: RawIdentity::default(),
             others: Vec::new(),
             dropped: 0,
+            record: Printable::default(),
             listed: Vec::new(),
             unknown: HashMap::default(),
         }
@@ -59,6 +61,7 @@ impl<'a> Attributes<'a> {
         self.identity = RawIdentity::default();
         self.others.clear();
         self.dropped = 0;
+        self.record = Printable::default();
         self.listed.clear();
         self.listed.resize(self.roles.listed(), None);
         self.unknown.clear();
@@ -70,7 +73,7 @@ impl<'a> Attributes<'a> {
     }
 
     /// Adds an attribute, over any earlier one of its name.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, key: Cow<'a, [u8]>, value: Value<'a>, raw: Option<&'a [u8]>) {
         let meaning = self.roles.meaning(&key);
         match meaning.role {
@@ -78,7 +81,7 @@ impl<'a> Attributes<'a> {
             Role::Subject => set_identifier(&mut self.identity.subject, value),
             Role::Tenant => set_identifier(&mut self.identity.tenant, value),
             Role::Record | Role::Computed | Role::Removed => {}
-            Role::Text(text) => self.texts[text as usize] = sanitised(value, text),
+            Role::Text(text) => self.texts[text as usize] = sanitised(value, text, self.record),
             role => self.set_other(
                 Other {
                     key,
@@ -91,13 +94,13 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    #[inline]
-    fn set_other(&mut self, other: Other<'a>, number: Option<usize>) {
+    #[inline(always)]
+    fn set_other(&mut self, other: Other<'a>, number: Option<u32>) {
         let Ok(next) = u16::try_from(self.others.len()) else {
             return self.dropped += 1;
         };
         let place = match number {
-            Some(number) => *self.listed[number].get_or_insert(next),
+            Some(number) => *self.listed[number as usize].get_or_insert(next),
             None => {
                 let hash = self.unknown.hasher().hash_one(&other.key);
                 if self.unknown.len() >= MAX_UNKNOWN && !self.unknown.contains_key(&hash) {
@@ -120,8 +123,8 @@ fn set_identifier<'a>(slot: &mut Option<Cow<'a, [u8]>>, value: Value<'a>) {
     }
 }
 
-#[inline]
-fn sanitised(value: Value<'_>, text: Text) -> Option<Cow<'_, str>> {
+#[inline(always)]
+fn sanitised<'a>(value: Value<'a>, text: Text, record: Printable<'a>) -> Option<Cow<'a, str>> {
     let (_, _, limit) = TEXTS[text as usize];
     let raw = match value {
         Value::Text(raw) => raw,
@@ -130,8 +133,10 @@ fn sanitised(value: Value<'_>, text: Text) -> Option<Cow<'_, str>> {
         _ => return None,
     };
     match raw {
-        Cow::Borrowed(raw) => sanitise::text(raw, limit),
-        Cow::Owned(raw) => sanitise::text(&raw, limit).map(|clean| clean.into_owned().into()),
+        Cow::Borrowed(raw) => record.sanitise(raw, limit),
+        Cow::Owned(raw) => record
+            .sanitise(&raw, limit)
+            .map(|clean| clean.into_owned().into()),
     }
 }
 

@@ -14,7 +14,7 @@ pub struct Computed<'k> {
     user_pid: Option<Pid>,
     account_pid: Option<Pid>,
     key_id: Option<&'k str>,
-    session_hash: Option<Hex<32>>,
+    session_hash: Option<Hex<16>>,
 }
 
 impl<'k> Computed<'k> {

@@ -7,6 +7,7 @@ use mcp_identity_proto::otlp::attribute::Value;
 use mcp_identity_proto::sanitise::{self, LONG, SHORT};
 
 use super::attributes::Other;
+use super::printable::Printable;
 use super::roles::{Role, Text};
 use super::scrub::Scrubber;
 
@@ -37,7 +38,17 @@ pub struct Lists<'f> {
 
 impl<'f> Facts<'f> {
     #[inline]
-    pub fn note(&mut self, other: &'f Other<'_>, scrubber: &Scrubber<'_>) {
+    pub fn note(&mut self, other: &'f Other<'_>, scrubber: &Scrubber<'_>, record: Printable<'f>) {
+        let clean = |text| clean(text, record);
+        let list = |value: &'f Value<'_>| {
+            Some(
+                value
+                    .texts()?
+                    .take(MAX_LIST_ITEMS)
+                    .filter_map(clean)
+                    .collect(),
+            )
+        };
         let value = &other.value;
         let text = |limit| sanitise::text(first_text(value)?, limit);
         match other.role {
@@ -85,21 +96,12 @@ fn first_text<'v>(value: &'v Value<'_>) -> Option<&'v [u8]> {
 }
 
 /// Text that sanitising would leave whole.
-fn clean(text: &[u8]) -> Option<&str> {
-    match sanitise::text(text, LONG)? {
+#[inline]
+fn clean<'t>(text: &'t [u8], record: Printable<'t>) -> Option<&'t str> {
+    match record.sanitise(text, LONG)? {
         Cow::Borrowed(clean) => Some(clean),
         Cow::Owned(clean) => str::from_utf8(text).ok().filter(|text| *text == clean),
     }
-}
-
-fn list<'v>(value: &'v Value<'_>) -> Option<Vec<&'v str>> {
-    Some(
-        value
-            .texts()?
-            .take(MAX_LIST_ITEMS)
-            .filter_map(clean)
-            .collect(),
-    )
 }
 
 fn status(value: &Value<'_>) -> Option<u16> {

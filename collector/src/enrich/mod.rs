@@ -4,6 +4,8 @@ mod attributes;
 mod describe;
 mod facts;
 mod field;
+mod names;
+mod printable;
 mod query;
 mod roles;
 mod scrub;
@@ -11,6 +13,7 @@ mod span;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod vocabulary;
 
 use mcp_identity_proto::otlp::attribute;
 use mcp_identity_proto::otlp::request::{CONTENTS, DESCRIPTION, RESOURCES};
@@ -19,6 +22,7 @@ use mcp_identity_proto::otlp::wire::{self, Field, Value as Wire};
 use self::roles::Roles;
 use self::scrub::{Scrubber, Shape};
 use self::span::SpanWriter;
+use self::survey::{Kind, survey};
 use crate::budget::{Exhausted, Lease};
 use crate::config::{Alias, Config, Privacy, UrlPath};
 use crate::family::Rules;
@@ -67,6 +71,27 @@ impl Enricher {
         }
     }
 
+    /// Whether a validated request has no MCP span and nothing to remove, and so needs no copy.
+    pub fn leaves_alone(&self, request: &[u8]) -> bool {
+        let scrubber = Scrubber::lenient(&self.roles);
+        let is_clean = |shape, message| {
+            wire::children(message, DESCRIPTION).all(|about| scrubber.is_clean(shape, about))
+        };
+        let is_clean_span = |span| {
+            matches!(
+                survey(span, &self.mcp_paths, Some(&scrubber)),
+                Kind::Other { clean: true }
+            )
+        };
+        wire::children(request, RESOURCES).all(|resource| {
+            let is_clean_scope = |scope| {
+                wire::children(scope, CONTENTS).all(is_clean_span) && is_clean(Shape::SCOPE, scope)
+            };
+            wire::children(resource, CONTENTS).all(is_clean_scope)
+                && is_clean(Shape::RESOURCE, resource)
+        })
+    }
+
     /// Rewrites a validated request. `lease` grows with the result, and with the events.
     pub fn enrich(
         &self,
@@ -76,7 +101,6 @@ impl Enricher {
         emit: &mut dyn FnMut(Events),
     ) -> Result<Enriched, Exhausted> {
         let (key, rules) = (self.key.load(), self.rules.load());
-        let room = request.len() + request.len() / 2;
         let mut walk = Walk {
             enricher: self,
             scrubber: Scrubber::lenient(&self.roles),
@@ -89,7 +113,7 @@ impl Enricher {
             leased: 0,
         };
         walk.lease_up_to(request.len())?;
-        let mut out = Vec::with_capacity(room);
+        let mut out = walk.lease.buffer(request.len() + request.len() / 4);
         let result = rewrite(request, RESOURCES, &mut out, |resource, out| {
             walk.resource(resource, out)
         });
@@ -122,7 +146,7 @@ impl<'a> Walk<'a, '_> {
     fn resource(&mut self, resource: &'a [u8], out: &mut Vec<u8>) -> Walked {
         self.writer.service = service_name(resource);
         self.level(resource, Shape::RESOURCE, out, |walk, field, scope, out| {
-            wire::put_nested(out, field.number, |out| {
+            wire::put_nested_like(out, field.number, scope.len(), |out| {
                 walk.level(scope, Shape::SCOPE, out, Self::span)
             })
         })
@@ -150,12 +174,13 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn span(&mut self, field: Field<'a>, span: &'a [u8], out: &mut Vec<u8>) -> Walked {
-        let Some(found) = survey::survey(span, &self.enricher.mcp_paths) else {
+        let Kind::Mcp(origin, record) = survey(span, &self.enricher.mcp_paths, None) else {
             self.scrubber.put_message(Shape::SPAN, field, span, out);
             return Ok(());
         };
-        wire::put_nested(out, field.number, |out| {
-            self.writer.write(span, found, &mut self.batch, out)
+        wire::put_nested_like(out, field.number, span.len(), |out| {
+            self.writer
+                .write(span, origin, record, &mut self.batch, out)
         });
         self.batched += 1;
         if self.batched.is_multiple_of(SPANS_A_BATCH) {
@@ -187,7 +212,7 @@ fn rewrite<'a>(
     for field in wire::fields(message) {
         match field.value {
             Wire::Bytes(child) if field.number == number => {
-                wire::put_nested(out, number, |out| each(child, out))?
+                wire::put_nested_like(out, number, child.len(), |out| each(child, out))?
             }
             _ => out.extend_from_slice(field.raw),
         }

@@ -1,9 +1,12 @@
 //! What each attribute name means to enrichment.
 
-use foldhash::HashMap;
+use std::collections::BTreeMap;
+
 use mcp_identity_proto::attr;
 use mcp_identity_proto::sanitise::{LONG, SHORT};
 
+use super::names::Names;
+use super::vocabulary::{self, header_attributes};
 use crate::config::{Privacy, Pseudonyms};
 
 macro_rules! texts {
@@ -91,83 +94,96 @@ impl Role {
     }
 }
 
-#[rustfmt::skip]
-mod names {
-    pub const URLS: &[&str] = &[
-        "http.url", "http.target", "url.full", "url.original", "url.path", "http.path", "mcp.resource.uri",
-    ];
-    pub const QUERIES: &[&str] = &["url.query", "url.fragment", "http.query", "http.query.string"];
-    pub const USER_AGENTS: &[&str] = &["user_agent", "user_agent.original", "http.user_agent", "http.useragent"];
-    pub const ADDRESSES: &[&str] = &[
-        "peer.address", "peer.ipv4", "peer.ipv6", "peer.port", "client.address", "client.port", "client.ip",
-        "client.socket.address", "client.socket.port", "network.peer.address", "network.peer.port",
-        "net.peer.ip", "net.peer.port", "net.sock.peer.addr", "net.sock.peer.port", "source.address",
-        "source.port", "http.client_ip", "http.remote_addr",
-    ];
-    pub const ADDRESS_HEADERS: &[&str] = &[
-        "x-forwarded-for", "forwarded", "x-real-ip", "x-envoy-external-address", "cf-connecting-ip", "true-client-ip",
-    ];
-    pub const SESSION_IDS: &[&str] = &["mcp.session.id", "mcp.session_id", "mcp.sessionId", "session.id"];
-    pub const PAYLOADS: &[&str] = &[
-        "gen_ai.tool.call.arguments", "gen_ai.tool.call.arguments.*", "gen_ai.tool.call.result",
-        "gen_ai.tool.call.result.*", "mcp.request.argument.*", "mcp.tool.arguments", "mcp.tool.arguments.*",
-        "mcp.tool.result", "mcp.tool.result.*", "mcp.response.value", "traceloop.entity.input",
-        "traceloop.entity.output", "http.request.header.mcp-param-*", "http.request.header.mcp_param_*",
-    ];
-    /// A token holds the raw subject, so no setting keeps these.
-    pub const CREDENTIAL_HEADERS: &[&str] = &[
-        "authorization", "proxy-authorization", "cookie", "set-cookie", "x-api-key", "api-key",
-    ];
-    pub const HARMLESS: &[&str] = &[
-        "node_id", "zone", "guid:x-request-id", "downstream_cluster", "upstream_cluster", "upstream_cluster.name",
-        "upstream_address", "http.protocol", "request_size", "response_size", "response_flags", "error",
-        "istio.mesh_id", "istio.canonical_revision", "istio.canonical_service", "istio.cluster_id",
-        "istio.namespace", "mcp.batch.size", "rpc.response.status_code",
-    ];
-}
-
-/// The names under which instrumentation records these headers.
-fn header_attributes(headers: &[&str]) -> Vec<String> {
-    let spellings = headers
-        .iter()
-        .flat_map(|name| [(*name).to_owned(), name.replace('-', "_")]);
-    let sides = |name| ["request", "response"].map(|side| format!("http.{side}.header.{name}"));
-    spellings.flat_map(sides).collect()
-}
-
 /// A name's role, and its number if the table lists it.
 #[derive(Clone, Copy)]
 pub struct Meaning {
     pub role: Role,
-    pub number: Option<usize>,
+    pub number: Option<u32>,
 }
 
-#[derive(Default)]
 pub struct Roles {
-    exact: HashMap<Box<[u8]>, Meaning>,
-    removed_prefixes: Vec<Box<[u8]>>,
+    listed: Names<Meaning>,
+    removed_prefixes: Vec<String>,
 }
 
 impl Roles {
     pub fn new(privacy: &Privacy, pseudonyms: &Pseudonyms) -> Self {
+        let Draft {
+            exact,
+            removed_prefixes,
+        } = Draft::new(privacy, pseudonyms);
+        let numbered = exact.iter().zip(0..).map(|((name, &role), number)| {
+            (
+                &**name,
+                Meaning {
+                    role,
+                    number: Some(number),
+                },
+            )
+        });
+        Self {
+            listed: Names::new(numbered),
+            removed_prefixes,
+        }
+    }
+
+    /// How many names have a number.
+    pub fn listed(&self) -> usize {
+        self.listed.len()
+    }
+
+    /// The role of a name that the table lists. That covers all raw identity.
+    #[inline(always)]
+    pub fn listed_role(&self, name: &[u8]) -> Role {
+        self.listed
+            .get(name)
+            .map_or(Role::Unknown, |found| found.role)
+    }
+
+    #[inline(always)]
+    pub fn meaning(&self, name: &[u8]) -> Meaning {
+        self.listed.get(name).unwrap_or_else(|| self.unlisted(name))
+    }
+
+    fn unlisted(&self, name: &[u8]) -> Meaning {
+        let removed =
+            (self.removed_prefixes.iter()).any(|prefix| name.starts_with(prefix.as_bytes()));
+        let role = if removed {
+            Role::Removed
+        } else {
+            Role::Unknown
+        };
+        Meaning { role, number: None }
+    }
+}
+
+/// The table while it is built. A later role replaces an earlier one.
+#[derive(Default)]
+struct Draft {
+    exact: BTreeMap<String, Role>,
+    removed_prefixes: Vec<String>,
+}
+
+impl Draft {
+    fn new(privacy: &Privacy, pseudonyms: &Pseudonyms) -> Self {
         let mut roles = Self::default();
         roles.add_read_names();
         let keep = privacy.keep_session_ids;
-        roles.add(Role::SessionId { keep }, names::SESSION_IDS);
+        roles.add(Role::SessionId { keep }, vocabulary::SESSION_IDS);
         roles.add(
             Role::SessionId { keep },
             &header_attributes(&["mcp-session-id"]),
         );
-        roles.remove(&header_attributes(names::CREDENTIAL_HEADERS));
+        roles.remove(&header_attributes(vocabulary::CREDENTIAL_HEADERS));
         if !privacy.keep_url_queries {
-            roles.remove(names::QUERIES);
+            roles.remove(vocabulary::QUERIES);
         }
         if !privacy.keep_client_addresses {
-            roles.remove(names::ADDRESSES);
-            roles.remove(&header_attributes(names::ADDRESS_HEADERS));
+            roles.remove(vocabulary::ADDRESSES);
+            roles.remove(&header_attributes(vocabulary::ADDRESS_HEADERS));
         }
         if !privacy.keep_payloads {
-            roles.remove(names::PAYLOADS);
+            roles.remove(vocabulary::PAYLOADS);
         }
         roles.remove(&privacy.remove);
 
@@ -198,18 +214,14 @@ impl Roles {
         );
         self.add(Role::HttpMethod, &["http.method", "http.request.method"]);
         self.add(Role::Component, &["component"]);
-        self.add(Role::Harmless, names::HARMLESS);
-        self.add(Role::Url, names::URLS);
-        self.add(Role::UserAgent, names::USER_AGENTS);
+        self.add(Role::Harmless, vocabulary::HARMLESS);
+        self.add(Role::Url, vocabulary::URLS);
+        self.add(Role::UserAgent, vocabulary::USER_AGENTS);
         self.add(Role::UserAgent, &header_attributes(&["user-agent"]));
     }
 
     fn add(&mut self, role: Role, names: &[impl AsRef<str>]) {
-        for name in names {
-            let number = Some(self.exact.len());
-            let entry = self.exact.entry(name.as_ref().as_bytes().into());
-            entry.or_insert(Meaning { role, number }).role = role;
-        }
+        (self.exact).extend(names.iter().map(|name| (name.as_ref().to_owned(), role)));
     }
 
     fn remove(&mut self, patterns: &[impl AsRef<str>]) {
@@ -218,40 +230,14 @@ impl Roles {
                 self.add(Role::Removed, &[pattern]);
                 continue;
             };
-            self.removed_prefixes.push(prefix.as_bytes().into());
-            let listed = self.exact.iter_mut();
-            for (_, meaning) in listed.filter(|(name, _)| name.starts_with(prefix.as_bytes())) {
-                meaning.role = Role::Removed;
+            self.removed_prefixes.push(prefix.to_owned());
+            for (_, role) in self
+                .exact
+                .iter_mut()
+                .filter(|(name, _)| name.starts_with(prefix))
+            {
+                *role = Role::Removed;
             }
         }
-    }
-
-    /// How many names have a number.
-    pub fn listed(&self) -> usize {
-        self.exact.len()
-    }
-
-    /// The role of a name that the table lists. That covers all raw identity.
-    #[inline]
-    pub fn listed_role(&self, name: &[u8]) -> Role {
-        self.exact
-            .get(name)
-            .map_or(Role::Unknown, |found| found.role)
-    }
-
-    #[inline]
-    pub fn meaning(&self, name: &[u8]) -> Meaning {
-        self.exact.get(name).copied().unwrap_or_else(|| {
-            let removed = self
-                .removed_prefixes
-                .iter()
-                .any(|prefix| name.starts_with(prefix));
-            let role = if removed {
-                Role::Removed
-            } else {
-                Role::Unknown
-            };
-            Meaning { role, number: None }
-        })
     }
 }

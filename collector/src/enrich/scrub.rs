@@ -32,8 +32,10 @@ impl Shape {
         Self { attribute, text }
     }
 
-    fn within_span(number: u32) -> Option<Self> {
+    /// The shape of the message in field `number`, if that has anything to scrub.
+    fn inner(self, number: u32) -> Option<Self> {
         match number {
+            _ if self != Self::SPAN => None,
             field::EVENT => Some(Self::new(field::EVENT_ATTRIBUTE, field::EVENT_NAME)),
             field::LINK => Some(Self::new(field::LINK_ATTRIBUTE, 0)),
             field::STATUS => Some(Self::new(0, field::STATUS_MESSAGE)),
@@ -108,32 +110,49 @@ impl<'s> Scrubber<'s> {
             && let Some(text) = query::cut_text(bytes, self.cut())
         {
             wire::put(out, field.number, Wire::Bytes(&text));
-        } else if let Some(inner) =
-            Shape::within_span(field.number).filter(|_| shape == Shape::SPAN)
-        {
+        } else if let Some(inner) = shape.inner(field.number) {
             self.put_message(inner, field, bytes, out);
         } else {
             out.extend_from_slice(field.raw);
         }
     }
 
-    fn is_clean(&self, shape: Shape, message: &[u8]) -> bool {
-        wire::fields(message).all(|field| match field.value {
-            Wire::Bytes(bytes) if field.number == shape.attribute => {
+    pub fn is_clean(&self, shape: Shape, message: &[u8]) -> bool {
+        for field in wire::fields(message) {
+            let Wire::Bytes(bytes) = field.value else {
+                continue;
+            };
+            let clean = if field.number == shape.attribute {
                 let (key, value) = attribute::read(bytes);
-                matches!(self.fate(key, self.role(key), &value), Fate::Kept)
+                self.keeps(key, &value)
+            } else {
+                self.keeps_field(shape, field.number, bytes)
+            };
+            if !clean {
+                return false;
             }
-            Wire::Bytes(text) if field.number == shape.text => {
-                query::cut_text(text, self.cut()).is_none()
-            }
-            Wire::Bytes(bytes) if shape == Shape::SPAN => {
-                Shape::within_span(field.number).is_none_or(|inner| self.is_clean(inner, bytes))
-            }
-            _ => true,
-        })
+        }
+        true
     }
 
-    #[inline]
+    /// Whether an attribute stays as it is.
+    #[inline(always)]
+    pub fn keeps(&self, key: &[u8], value: &Value<'_>) -> bool {
+        matches!(self.fate(key, self.role(key), value), Fate::Kept)
+    }
+
+    /// Whether a field that is no attribute stays as it is.
+    #[inline(always)]
+    pub fn keeps_field(&self, shape: Shape, number: u32, bytes: &[u8]) -> bool {
+        if number == shape.text {
+            return query::cut_text(bytes, self.cut()).is_none();
+        }
+        shape
+            .inner(number)
+            .is_none_or(|inner| self.is_clean(inner, bytes))
+    }
+
+    #[inline(always)]
     fn role(&self, key: &[u8]) -> Role {
         // An `mcp.` name shows what it holds wherever it stands, as in another span's event.
         if self.privacy.is_some() || key.starts_with(b"mcp.") {
@@ -152,16 +171,20 @@ impl<'s> Scrubber<'s> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fate<'v>(&self, key: &[u8], role: Role, value: &'v Value<'_>) -> Fate<'v> {
-        if role.is_raw_identity() || role.is_private() {
-            return Fate::Removed;
+        match role {
+            Role::Harmless | Role::HttpMethod | Role::HttpStatus | Role::Component => Fate::Kept,
+            _ if role.is_raw_identity() || role.is_private() => Fate::Removed,
+            _ => self.fate_by_value(key, role, value),
         }
+    }
+
+    fn fate_by_value<'v>(&self, key: &[u8], role: Role, value: &'v Value<'_>) -> Fate<'v> {
         let Some(text) = value.as_bytes() else {
             return self.fate_of_other_type(key, role, value);
         };
         let replacement = match role {
-            Role::Harmless | Role::HttpMethod | Role::HttpStatus | Role::Component => None,
             Role::Url => query::cut_url(text, self.cut()).map(Cow::Borrowed),
             Role::UserAgent | Role::StandIn(_) if self.sanitises(role) => {
                 match sanitise::text(text, LONG) {

@@ -4,19 +4,20 @@ use std::borrow::Cow;
 
 use mcp_identity_proto::attr;
 use mcp_identity_proto::otlp::attribute::{self, Value};
-use mcp_identity_proto::otlp::record::{self, Member};
+use mcp_identity_proto::otlp::record;
 use mcp_identity_proto::otlp::wire::{self, Field, Value as Wire};
 
 use super::attributes::{Attributes, Other};
 use super::describe::{Computed, describe};
 use super::facts::Facts;
+use super::printable::Printable;
 use super::roles::{TEXTS, Text};
 use super::scrub::{Fate, Scrubber, Shape};
 use super::{Enricher, field};
 use crate::call::{Call, Origin, SpanLink};
 use crate::family::Rules;
 use crate::insight::Batch;
-use crate::pseudonym::{Hex, KEY_ID_LENGTH, Key, Pid};
+use crate::pseudonym::{Key, KeyId, Pid};
 
 /// The fields of a span that are read.
 #[derive(Default)]
@@ -41,7 +42,6 @@ pub struct SpanWriter<'a> {
     key: Option<&'a Key>,
     rules: &'a Rules,
     attributes: Attributes<'a>,
-    members: Vec<Member<'a>>,
     /// The resource's `service.name`.
     pub service: Option<&'a str>,
     pub invalid_records: u64,
@@ -56,7 +56,6 @@ impl<'a> SpanWriter<'a> {
             key,
             rules,
             attributes: Attributes::new(&enricher.roles),
-            members: Vec::new(),
             service: None,
             invalid_records: 0,
             saw_escape: false,
@@ -67,13 +66,15 @@ impl<'a> SpanWriter<'a> {
     pub fn write(
         &mut self,
         span: &'a [u8],
-        (origin, record): (Origin, Option<Value<'a>>),
+        origin: Origin,
+        record: Option<Value<'a>>,
         insight: &mut Batch<'_>,
         out: &mut Vec<u8>,
     ) {
         let outline = self.read(span);
-        if let Some(record) = record {
-            self.read_record(record);
+        if record.is_some_and(|record| !self.read_record(record)) {
+            self.invalid_records += 1;
+            self.read(span);
         }
         if outline.is_upstream() {
             insight.upstream_span(&outline.link);
@@ -84,7 +85,7 @@ impl<'a> SpanWriter<'a> {
         let scrubber = self.scrubber();
         let mut facts = Facts::default();
         for other in &self.attributes.others {
-            facts.note(other, &scrubber);
+            facts.note(other, &scrubber, self.attributes.record);
         }
         let lists = std::mem::take(&mut facts.lists);
         let computed = Computed::new(
@@ -127,6 +128,7 @@ impl<'a> SpanWriter<'a> {
         insight.call(&call, &|text| self.key.map(|key| key.correlate(text)));
     }
 
+    #[inline(never)]
     fn read(&mut self, span: &'a [u8]) -> Outline<'a> {
         self.attributes.reset();
         let mut outline = Outline::default();
@@ -156,16 +158,17 @@ impl<'a> SpanWriter<'a> {
         outline
     }
 
-    fn read_record(&mut self, record: Value<'a>) {
-        match record {
-            Value::Text(Cow::Borrowed(text)) if record::read(text, &mut self.members) => {
-                self.saw_escape |= memchr::memchr(b'\\', text).is_some();
-            }
-            _ => self.invalid_records += 1,
+    /// `false` if it is no record, and then some of it may have been taken.
+    #[inline(never)]
+    fn read_record(&mut self, record: Value<'a>) -> bool {
+        let Value::Text(Cow::Borrowed(text)) = record else {
+            return false;
+        };
+        match Printable::new(text) {
+            Some(printable) => self.attributes.record = printable,
+            None => self.saw_escape |= memchr::memchr(b'\\', text).is_some(),
         }
-        for (key, value) in self.members.drain(..) {
-            self.attributes.set(key, value, None);
-        }
+        record::visit(text, |key, value| self.attributes.set(key, value, None))
     }
 
     fn scrubber(&self) -> Scrubber<'_> {
@@ -187,9 +190,7 @@ impl<'a> SpanWriter<'a> {
         let from_a_collector = origin != Origin::Record
             && identity.subject.is_none()
             && identity.tenant.is_none()
-            && attributes
-                .text(Text::KeyId)
-                .is_some_and(Hex::<KEY_ID_LENGTH>::fits)
+            && attributes.text(Text::KeyId).is_some_and(KeyId::fits)
             && [Text::UserPid, Text::AccountPid]
                 .iter()
                 .all(|&pid| attributes.text(pid).is_none_or(Pid::fits));
@@ -205,6 +206,7 @@ impl<'a> SpanWriter<'a> {
         }
     }
 
+    #[inline(never)]
     fn put_attributes(&self, call: &Call<'_>, scrubber: &Scrubber<'_>, out: &mut Vec<u8>) {
         let aliases = call.user_pid.map_or(&[][..], |_| &self.enricher.aliases);
         for Other {
@@ -226,7 +228,7 @@ impl<'a> SpanWriter<'a> {
         }
         let mut put = |name: &str, text: Option<&str>| {
             if let Some(text) = text {
-                attribute::put(out, field::ATTRIBUTE, name.as_bytes(), &Value::text(text));
+                attribute::put_text(out, field::ATTRIBUTE, name.as_bytes(), text.as_bytes());
             }
         };
         for &(text, name, _) in TEXTS {

@@ -1,39 +1,60 @@
-//! A quick look at a span, to tell whether it is an MCP span.
+//! One pass over a span, to tell whether it is an MCP span, and if not, whether it can stay as it is.
 
 use mcp_identity_proto::attr;
-use mcp_identity_proto::otlp::attribute;
-use mcp_identity_proto::otlp::wire;
+use mcp_identity_proto::otlp::attribute::{self, Value};
+use mcp_identity_proto::otlp::wire::{self, Value as Wire};
 
+use super::scrub::{Scrubber, Shape};
 use super::{field, query};
 use crate::call::Origin;
 use crate::config::UrlPath;
 
-/// What makes `span` an MCP span, if it is one. The record comes with it.
-#[inline]
+pub enum Kind<'a> {
+    /// With what makes it one, and its record.
+    Mcp(Origin, Option<Value<'a>>),
+    Other {
+        clean: bool,
+    },
+}
+
+/// Only with a `scrubber` can a span be found clean.
 pub fn survey<'a>(
     span: &'a [u8],
     mcp_paths: &[UrlPath],
-) -> Option<(Origin, Option<attribute::Value<'a>>)> {
+    scrubber: Option<&Scrubber<'_>>,
+) -> Kind<'a> {
+    const RECORD: &[u8] = attr::RECORD.as_bytes();
+    const RAW: [&str; 3] = [attr::AUTH_ISSUER, attr::AUTH_SUBJECT, attr::AUTH_TENANT];
     let (mut record, mut plain) = (None, false);
-    for (key, value) in wire::children(span, field::ATTRIBUTE).map(attribute::read) {
-        if !key.starts_with(b"mcp.") {
+    let mut clean = scrubber.is_some();
+    for field in wire::fields(span) {
+        let Wire::Bytes(bytes) = field.value else {
+            continue;
+        };
+        if field.number != field::ATTRIBUTE {
+            clean = clean
+                && scrubber
+                    .is_some_and(|scrubber| scrubber.keeps_field(Shape::SPAN, field.number, bytes));
             continue;
         }
-        match str::from_utf8(key) {
+        let (key, value) = attribute::read(bytes);
+        clean = clean && scrubber.is_some_and(|scrubber| scrubber.keeps(key, &value));
+        match key {
+            _ if !key.starts_with(b"mcp.") => {}
             // Some tracers write an unset tag like this.
             _ if matches!(value.as_bytes(), Some(b"" | b"-")) => {}
-            Ok(attr::RECORD) => record = Some(value),
-            Ok(attr::AUTH_ISSUER | attr::AUTH_SUBJECT | attr::AUTH_TENANT) => {}
-            _ => plain = true,
+            RECORD => record = Some(value),
+            _ => plain |= !RAW.iter().any(|raw| raw.as_bytes() == key),
         }
     }
-    let origin = match (&record, plain) {
-        (Some(_), _) => Origin::Record,
-        (None, true) => Origin::Plain,
-        _ if !mcp_paths.is_empty() && is_under(span, mcp_paths) => Origin::Unfiltered,
-        _ => return None,
-    };
-    Some((origin, record))
+    match (&record, plain) {
+        (Some(_), _) => Kind::Mcp(Origin::Record, record),
+        (None, true) => Kind::Mcp(Origin::Plain, None),
+        _ if !mcp_paths.is_empty() && is_under(span, mcp_paths) => {
+            Kind::Mcp(Origin::Unfiltered, None)
+        }
+        _ => Kind::Other { clean },
+    }
 }
 
 /// Whether Envoy made the span, for a request under one of `paths` that is no preflight.

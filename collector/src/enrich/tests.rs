@@ -38,6 +38,9 @@ fn enrich_within(request: &[u8], memory: usize) -> Result<Vec<u8>, Exhausted> {
     let enricher = Enricher::new(&config, key, fixed(Rules::built_in()));
     let insights = Insights::new(&config.events, &config.metrics, &config.counting);
     let mut lease = Budget::new(memory).admit().unwrap();
+    if enricher.leaves_alone(request) {
+        return Ok(request.to_vec());
+    }
     Ok(enricher
         .enrich(request, &insights, &mut lease, &mut drop)?
         .request)

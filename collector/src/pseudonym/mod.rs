@@ -18,38 +18,36 @@ const VARIABLE: &str = "MCP_IDENTITY_KEY";
 const MIN_KEY_SIZE: usize = 32;
 const MAKE_ONE: &str = "make one with `mcp-identity keygen > pid.key` and pass --key-file pid.key";
 
-/// How many hex digits a key's id has.
-pub const KEY_ID_LENGTH: usize = 16;
+/// The first `BYTES` of a digest, in lower-case hex.
+pub struct Hex<const BYTES: usize>(const_hex::Buffer<BYTES>);
 
-/// A digest in lower-case hex.
-pub struct Hex<const DIGITS: usize>([u8; DIGITS]);
-
-impl<const DIGITS: usize> Hex<DIGITS> {
-    /// The first `DIGITS` digits of `digest`.
+impl<const BYTES: usize> Hex<BYTES> {
+    #[inline]
     pub fn of(digest: &[u8; 32]) -> Self {
-        let mut digits = [b'0'; DIGITS];
-        // The lengths agree by construction.
-        let _ = hex::encode_to_slice(&digest[..DIGITS / 2], &mut digits);
+        let mut digits = const_hex::Buffer::new();
+        digits.format_slice(&digest[..BYTES]);
         Self(digits)
     }
 
+    #[inline]
     pub fn as_str(&self) -> &str {
-        str::from_utf8(&self.0).unwrap_or_default()
+        self.0.as_str()
     }
 
     /// Whether `text` could be one.
     pub fn fits(text: &str) -> bool {
         let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
-        text.len() == DIGITS && text.bytes().all(is_digit)
+        text.len() == 2 * BYTES && text.bytes().all(is_digit)
     }
 }
 
-pub type Pid = Hex<64>;
+pub type Pid = Hex<32>;
+pub type KeyId = Hex<8>;
 
 pub struct Key {
     pseudonyms: Hmac<Sha256>,
     correlation: Hmac<Sha256>,
-    id: Hex<KEY_ID_LENGTH>,
+    id: KeyId,
 }
 
 impl Key {
@@ -144,5 +142,5 @@ fn digest(keyed: &Hmac<Sha256>, parts: &[&[u8]]) -> [u8; 32] {
 pub fn generate_key() -> anyhow::Result<String> {
     let mut bits = [0; 32];
     getrandom::fill(&mut bits).context("the system gave no random bytes")?;
-    Ok(hex::encode(bits))
+    Ok(const_hex::encode(bits))
 }

@@ -7,7 +7,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::time::timeout;
 
-use crate::budget::Lease;
+use crate::budget::{Buffer, Lease};
 use crate::refusal::Refusal;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -22,13 +22,14 @@ pub async fn read(
     (limit, overhead): (usize, usize),
     declared: impl Fn(&[u8]) -> Option<usize>,
     lease: &mut Lease,
-) -> Result<Vec<u8>, Refusal> {
+) -> Result<Buffer, Refusal> {
     let fits = |size: usize| {
         (size <= limit + overhead)
             .then_some(size)
             .ok_or(Refusal::TooLarge(limit))
     };
-    let mut bytes = Vec::with_capacity(fits(body.size_hint().lower() as usize)?);
+    let promised = fits(body.size_hint().lower() as usize)?;
+    let mut bytes = Vec::new();
     let reading = async {
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|_| Refusal::invalid("the body was cut short"))?;
@@ -36,10 +37,10 @@ pub async fn read(
                 continue;
             };
             let size = fits(bytes.len() + data.len())?;
-            let start = if bytes.is_empty() { &data[..] } else { &bytes };
-            let whole = fits(declared(start).unwrap_or(size))?;
             lease.grow(data.len())?;
-            bytes.reserve(whole.saturating_sub(bytes.len()));
+            if bytes.is_empty() {
+                bytes = lease.buffer(fits(declared(data).unwrap_or(promised).max(size))?);
+            }
             bytes.extend_from_slice(data);
         }
         Ok::<_, Refusal>(())
@@ -47,7 +48,7 @@ pub async fn read(
     let too_slow =
         |_| Refusal::unavailable(format!("the body took over {READ_TIMEOUT:?} to arrive"));
     timeout(READ_TIMEOUT, reading).await.map_err(too_slow)??;
-    Ok(bytes)
+    Ok(bytes.into())
 }
 
 /// Reads and drops what is left of a refused body. Closing on a sender that is still writing would

@@ -51,11 +51,12 @@ pub async fn export(
     if framed_length(&request) != Some(request.len()) {
         return Err(Refusal::invalid("the body is not one whole gRPC message"));
     }
-    match request[0] {
-        0 => drop(request.drain(..PREFIX)),
+    let compressed = request[0];
+    request.skip(PREFIX);
+    match compressed {
+        0 => {}
         1 if inflate::is_gzip(head.headers.get("grpc-encoding"))? => {
-            request = inflate::inflate(&request[PREFIX..], limit, &mut lease)?;
-            lease.settle(request.len());
+            inflate::inflate(&mut request, limit, &mut lease)?;
         }
         _ => {
             return Err(Refusal::invalid(

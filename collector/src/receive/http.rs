@@ -72,12 +72,11 @@ pub async fn export(
 
     let mut request = body::read(body, (limit, 0), |_| None, &mut lease).await?;
     if is_gzip {
-        request = inflate::inflate(&request, limit, &mut lease)?;
-        lease.settle(request.len());
+        inflate::inflate(&mut request, limit, &mut lease)?;
     }
     if format == Format::Json && !request.is_empty() {
-        request = weigh(request.len(), || from_json(signal, &request, &mut lease))?;
-        lease.settle(request.len());
+        let protobuf = weigh(request.len(), || from_json(signal, &request, &mut lease))?;
+        lease.swap(&mut request, protobuf);
     }
     let deadline = Instant::now() + USUAL_PATIENCE;
     receiver

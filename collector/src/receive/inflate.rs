@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use flate2::bufread::MultiGzDecoder;
 use http::StatusCode;
 
-use crate::budget::Lease;
+use crate::budget::{Buffer, Lease};
 use crate::pipeline::weigh;
 use crate::refusal::Refusal;
 
@@ -28,7 +28,13 @@ pub fn is_gzip(encoding: Option<&http::HeaderValue>) -> Result<bool, Refusal> {
 
 /// Trusts the size in gzip's trailer only as far as `limit`. Where that is not the true size, the
 /// body is measured without being kept, so a bomb takes no memory.
-pub fn inflate(gzip: &[u8], limit: usize, lease: &mut Lease) -> Result<Vec<u8>, Refusal> {
+pub fn inflate(request: &mut Buffer, limit: usize, lease: &mut Lease) -> Result<(), Refusal> {
+    let plain = inflated(request, limit, lease)?;
+    lease.swap(request, plain);
+    Ok(())
+}
+
+fn inflated(gzip: &[u8], limit: usize, lease: &mut Lease) -> Result<Vec<u8>, Refusal> {
     let Some(trailer) = gzip.last_chunk() else {
         return if gzip.is_empty() {
             Ok(Vec::new())
@@ -39,7 +45,7 @@ pub fn inflate(gzip: &[u8], limit: usize, lease: &mut Lease) -> Result<Vec<u8>, 
     let claimed = u32::from_le_bytes(*trailer) as usize;
     if claimed <= limit {
         lease.grow(claimed)?;
-        if let Some(plain) = weigh(claimed, || inflate_up_to(gzip, claimed))? {
+        if let Some(plain) = weigh(claimed, || inflate_up_to(gzip, claimed, lease))? {
             return Ok(plain);
         }
         lease.settle(gzip.len());
@@ -51,13 +57,14 @@ pub fn inflate(gzip: &[u8], limit: usize, lease: &mut Lease) -> Result<Vec<u8>, 
             return Err(Refusal::TooLarge(limit));
         }
         lease.grow(size)?;
-        inflate_up_to(gzip, size)?.ok_or_else(not_gzip)
+        inflate_up_to(gzip, size, lease)?.ok_or_else(not_gzip)
     })
 }
 
 /// `None` if there is more than `size`.
-fn inflate_up_to(gzip: &[u8], size: usize) -> Result<Option<Vec<u8>>, Refusal> {
-    let mut plain = vec![0; size];
+fn inflate_up_to(gzip: &[u8], size: usize, lease: &Lease) -> Result<Option<Vec<u8>>, Refusal> {
+    let mut plain = lease.buffer(size);
+    plain.resize(size, 0);
     let mut decoder = MultiGzDecoder::new(gzip);
     let more = decoder
         .read_exact(&mut plain)

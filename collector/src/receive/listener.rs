@@ -33,6 +33,8 @@ const CLOSING_TIMEOUT: Duration = Duration::from_secs(40);
 const OVERFLOW: usize = 64;
 const OVERFLOW_LIFE: Duration = Duration::from_secs(1);
 const MAX_STREAMS: u32 = 1024;
+/// Larger than HTTP/2's default of 16 KiB, which costs a sender and us a system call each.
+const MAX_FRAME: u32 = 128 * 1024;
 const MAX_HTTP1_BUFFER: usize = 64 * 1024;
 
 /// Whether a request's connection is within the limit.
@@ -157,6 +159,7 @@ impl<H: Handler> Server<H> {
         builder
             .http2()
             .max_concurrent_streams(MAX_STREAMS)
+            .max_frame_size(MAX_FRAME)
             .auto_date_header(false);
         let server = Arc::clone(&self);
         let service = service_fn(move |request| {

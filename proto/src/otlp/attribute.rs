@@ -102,30 +102,51 @@ pub(super) fn short_text_pair(attribute: &[u8]) -> Option<(&[u8], &[u8])> {
 pub fn read(attribute: &[u8]) -> (&[u8], Value<'_>) {
     match short_text_pair(attribute) {
         Some((key, text)) => (key, Value::Text(Cow::Borrowed(text))),
-        None => (
-            wire::children(attribute, KEY).last().unwrap_or_default(),
-            Value::read(wire::children(attribute, VALUE).last().unwrap_or_default()),
-        ),
+        None => read_any(attribute),
     }
+}
+
+fn read_any(attribute: &[u8]) -> (&[u8], Value<'_>) {
+    let (mut key, mut value): (&[u8], &[u8]) = Default::default();
+    for field in wire::fields(attribute) {
+        match (field.number, field.value) {
+            (KEY, Wire::Bytes(bytes)) => key = bytes,
+            (VALUE, Wire::Bytes(bytes)) => value = bytes,
+            _ => {}
+        }
+    }
+    (key, Value::read(value))
 }
 
 /// Appends an attribute as field `number` of its message.
 #[inline]
 pub fn put(out: &mut Vec<u8>, number: u32, key: &[u8], value: &Value<'_>) {
     if let Value::Text(text) = value {
-        let any = wire::field_size(text.len());
-        wire::put_header(
-            out,
-            number,
-            wire::field_size(key.len()) + wire::field_size(any),
-        );
+        return put_text(out, number, key, text);
+    }
+    wire::put_nested(out, number, |out| {
+        wire::put(out, KEY, Wire::Bytes(key));
+        wire::put_nested(out, VALUE, |out| value.write(out));
+    });
+}
+
+/// Appends an attribute whose value is a string.
+#[inline]
+pub fn put_text(out: &mut Vec<u8>, number: u32, key: &[u8], text: &[u8]) {
+    let any = wire::field_size(text.len());
+    wire::put_header(
+        out,
+        number,
+        wire::field_size(key.len()) + wire::field_size(any),
+    );
+    if key.len() < 0x80 && any < 0x80 {
+        out.extend_from_slice(&[0x0a, key.len() as u8]);
+        out.extend_from_slice(key);
+        out.extend_from_slice(&[0x12, any as u8, 0x0a, text.len() as u8]);
+    } else {
         wire::put(out, KEY, Wire::Bytes(key));
         wire::put_header(out, VALUE, any);
-        wire::put(out, STRING, Wire::Bytes(text));
-    } else {
-        wire::put_nested(out, number, |out| {
-            wire::put(out, KEY, Wire::Bytes(key));
-            wire::put_nested(out, VALUE, |out| value.write(out));
-        });
+        wire::put_header(out, STRING, text.len());
     }
+    out.extend_from_slice(text);
 }

@@ -8,6 +8,7 @@ use serde::Deserializer as _;
 
 use super::attribute::Value;
 use super::json::TextBytes;
+use crate::mcp::json::short_plain_run;
 
 /// The largest record that is read, in bytes.
 pub const MAX_SIZE: usize = 256 * 1024;
@@ -20,27 +21,34 @@ pub type Member<'a> = (Cow<'a, [u8]>, Value<'a>);
 /// Returns `false`, and appends nothing, unless the whole record is one JSON object.
 pub fn read<'a>(record: &'a [u8], members: &mut Vec<Member<'a>>) -> bool {
     let before = members.len();
-    let whole = record.len() <= MAX_SIZE && Reader(record).object(members).is_some();
+    let whole = visit(record, |key, value| members.push((key, value)));
     if !whole {
         members.truncate(before);
     }
     whole
 }
 
+/// Calls `each` as it reads. Returns `false` on a fault, when `each` may have had earlier members.
+#[inline]
+pub fn visit<'a>(record: &'a [u8], each: impl FnMut(Cow<'a, [u8]>, Value<'a>)) -> bool {
+    record.len() <= MAX_SIZE && Reader(record).object(each).is_some()
+}
+
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
-    fn object(&mut self, members: &mut Vec<Member<'a>>) -> Option<()> {
+    #[inline(always)]
+    fn object(&mut self, mut each: impl FnMut(Cow<'a, [u8]>, Value<'a>)) -> Option<()> {
         self.sequence(b'{', b'}', |reader| {
             let key = reader.string()?;
             reader.eat(b':').then_some(())?;
-            let value = if reader.peek()? == b'[' {
-                Some(reader.list()?)
-            } else {
-                reader.item()?
-            };
-            if let Some(value) = value {
-                members.push((key, value));
+            match reader.peek()? {
+                b'"' => each(key, Value::Text(reader.string()?)),
+                b'[' => each(key, reader.list()?),
+                _ => reader
+                    .other()?
+                    .into_iter()
+                    .for_each(|value| each(key.clone(), value)),
             }
             Some(())
         })?;
@@ -105,8 +113,8 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn string(&mut self) -> Option<Cow<'a, [u8]>> {
         (self.peek()? == b'"').then_some(())?;
-        let end = 1 + memchr::memchr2(b'"', b'\\', &self.0[1..])?;
-        if self.0[end] == b'\\' {
+        let end = 1 + short_plain_run(&self.0[1..]);
+        if *self.0.get(end)? != b'"' {
             return self.escaped_string();
         }
         let text = &self.0[1..end];
@@ -136,7 +144,7 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn eat(&mut self, expected: u8) -> bool {
-        let found = self.peek() == Some(expected);
+        let found = self.0.first() == Some(&expected) || self.peek() == Some(expected);
         if found {
             self.0 = &self.0[1..];
         }

@@ -56,20 +56,46 @@ pub fn read_field<'a>(input: &mut &'a [u8]) -> Result<Field<'a>, Malformed> {
 
 /// The fields of a message that has been validated. On other bytes it stops at the first fault.
 #[inline]
-pub fn fields(mut message: &[u8]) -> impl Iterator<Item = Field<'_>> + Clone {
-    std::iter::from_fn(
-        #[inline(always)]
-        move || read_field(&mut message).ok(),
-    )
+pub fn fields(message: &[u8]) -> Fields<'_> {
+    Fields(message)
+}
+
+/// See [`fields`]. It is a type of its own so that `next` is inlined into the hot loops.
+#[derive(Clone)]
+pub struct Fields<'a>(&'a [u8]);
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Field<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Field<'a>> {
+        read_field(&mut self.0).ok()
+    }
 }
 
 /// The contents of every length-delimited field with this number.
 #[inline]
-pub fn children(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> + Clone {
-    fields(message).filter_map(move |field| match field.value {
-        Value::Bytes(child) if field.number == number => Some(child),
-        _ => None,
-    })
+pub fn children(message: &[u8], number: u32) -> Children<'_> {
+    Children(Fields(message), number)
+}
+
+/// See [`children`].
+#[derive(Clone)]
+pub struct Children<'a>(Fields<'a>, u32);
+
+impl<'a> Iterator for Children<'a> {
+    type Item = &'a [u8];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        loop {
+            let field = self.0.next()?;
+            match field.value {
+                Value::Bytes(child) if field.number == self.1 => return Some(child),
+                _ => {}
+            }
+        }
+    }
 }
 
 #[inline(always)]
@@ -124,6 +150,7 @@ pub(super) fn read_array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], M
 pub(super) fn read_varint(input: &mut &[u8]) -> Result<u64, Malformed> {
     let (value, rest) = match *input {
         [byte, rest @ ..] if *byte < 0x80 => (u64::from(*byte), rest),
+        [low, high @ ..0x80, rest @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, rest),
         [] => return Err(Malformed),
         long => read_long_varint(long)?,
     };
@@ -131,6 +158,7 @@ pub(super) fn read_varint(input: &mut &[u8]) -> Result<u64, Malformed> {
     Ok(value)
 }
 
+#[cold]
 fn read_long_varint(mut input: &[u8]) -> Result<(u64, &[u8]), Malformed> {
     let value = prost::encoding::decode_varint(&mut input).map_err(|_| Malformed)?;
     Ok((value, input))
@@ -151,7 +179,7 @@ fn put_tag(out: &mut Vec<u8>, number: u32, wire_type: u64) {
 }
 
 /// Appends a field.
-#[inline]
+#[inline(always)]
 pub fn put(out: &mut Vec<u8>, number: u32, value: Value<'_>) {
     match value {
         Value::Varint(value) => {
@@ -184,21 +212,40 @@ pub fn put_header(out: &mut Vec<u8>, number: u32, length: usize) {
 /// The size of a length-delimited field numbered below 16.
 #[inline]
 pub fn field_size(length: usize) -> usize {
-    1 + encoded_len_varint(length as u64) + length
+    match length {
+        ..0x80 => 2 + length,
+        _ => 1 + encoded_len_varint(length as u64) + length,
+    }
 }
 
 /// Appends a length-delimited field whose length is known only once `write` has run.
 #[inline]
 pub fn put_nested<T>(out: &mut Vec<u8>, number: u32, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    put_header(out, number, 0);
+    put_nested_like(out, number, 0, write)
+}
+
+/// As [`put_nested`], and saves moving the contents if their length is as wide as `guess`.
+#[inline]
+pub fn put_nested_like<T>(
+    out: &mut Vec<u8>,
+    number: u32,
+    guess: usize,
+    write: impl FnOnce(&mut Vec<u8>) -> T,
+) -> T {
+    put_header(out, number, guess);
     let start = out.len();
     let result = write(out);
     let length = out.len() - start;
-    let width = encoded_len_varint(length as u64);
-    if width > 1 {
-        out.resize(out.len() + width - 1, 0);
-        out.copy_within(start..start + length, start + width - 1);
+    let at = start - encoded_len_varint(guess as u64);
+    let due = at + encoded_len_varint(length as u64);
+    if due != start {
+        out.resize(out.len().max(due + length), 0);
+        out.copy_within(start..start + length, due);
+        out.truncate(due + length);
     }
-    encode_varint(length as u64, &mut &mut out[start - 1..]);
+    match length {
+        ..0x80 => out[at] = length as u8,
+        _ => encode_varint(length as u64, &mut &mut out[at..due]),
+    }
     result
 }

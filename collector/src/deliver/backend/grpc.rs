@@ -1,45 +1,65 @@
-//! OTLP over gRPC, with messages that are already encoded.
+//! OTLP over gRPC.
+//!
+//! The request is framed here, since tonic's client would copy every message once more.
 
-use std::error::Error;
+use std::convert::Infallible;
 
-use bytes::{Buf, BufMut, Bytes};
-use http::uri::PathAndQuery;
-use tonic::client::Grpc;
-use tonic::codec::{
-    BufferSettings, Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder,
-};
-use tonic::metadata::MetadataMap;
-use tonic::{Code, Request, Status};
+use bytes::Bytes;
+use http::header::{CONTENT_TYPE, TE};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use http_body::Frame;
+use http_body_util::StreamBody;
+use tonic::body::Body;
+use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
-use super::{Backend, Client, Failure, Fault, MAX_ANSWER_SIZE};
-use crate::config::Compression;
+use super::{Answer, Backend, Failure, Fault, encoding};
 
-pub async fn export(
-    backend: &Backend,
-    client: &Client,
-    pieces: Vec<Bytes>,
-) -> Result<Bytes, Failure> {
-    let route = &backend.route;
-    let mut grpc = Grpc::with_origin(client, route.url.clone())
-        .accept_compressed(CompressionEncoding::Gzip)
-        .max_decoding_message_size(MAX_ANSWER_SIZE);
-    if route.compression == Compression::Gzip {
-        grpc = grpc.send_compressed(CompressionEncoding::Gzip);
+pub fn request(headers: &mut HeaderMap, message: Bytes, is_gzip: bool) -> Body {
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    headers.insert(TE, HeaderValue::from_static("trailers"));
+    headers.insert("grpc-accept-encoding", HeaderValue::from_static("gzip"));
+    if is_gzip {
+        headers.insert("grpc-encoding", HeaderValue::from_static("gzip"));
     }
-    let codec = Raw(pieces.iter().map(Bytes::len).sum());
-    let metadata = MetadataMap::from_headers(route.headers.clone());
-    let request = Request::from_parts(metadata, Default::default(), pieces);
-    let path = PathAndQuery::from_static(route.signal.grpc_path());
-    match grpc.unary(request, path, codec).await {
-        Ok(answer) => Ok(answer.into_inner()),
-        // Only a status that tonic made from a broken connection has a source.
-        Err(status) if status.source().is_some() => Err(Failure::unreachable(&status)),
-        Err(status) => Err(backend.failure(
+    let prefix = [
+        &[u8::from(is_gzip)],
+        &(message.len() as u32).to_be_bytes()[..],
+    ]
+    .concat();
+    let frames = [prefix.into(), message].map(|data| Ok::<_, Infallible>(Frame::data(data)));
+    Body::new(StreamBody::new(futures_util::stream::iter(frames)))
+}
+
+/// The message of a success.
+pub fn judge(backend: &Backend, answer: Answer) -> Result<Bytes, Failure> {
+    let status = Status::from_header_map(&answer.trailers)
+        .or_else(|| Status::from_header_map(&answer.headers));
+    match (status, answer.status) {
+        (Some(status), _) if status.code() == Code::Ok => {
+            Ok(match answer.body.split_first_chunk() {
+                Some(([1, _, _, _, _], gzip)) => encoding::gunzip(gzip),
+                Some((_, plain)) => answer.body.slice_ref(plain),
+                None => Bytes::new(),
+            })
+        }
+        (Some(status), _) => Err(backend.failure(
             fault(&status),
             &format!("{:?}", status.code()),
             status.message(),
         )),
+        // A proxy's answer, or a stream that was cut.
+        (None, StatusCode::OK) => {
+            Err(backend.failure(Fault::Transient(None), "with no gRPC status", ""))
+        }
+        (None, status) => {
+            let fault = match super::http::fault(status, &answer.headers) {
+                // Whatever said that has not read the data as OTLP.
+                Fault::BadData => Fault::Setup,
+                fault => fault,
+            };
+            Err(backend.failure(fault, &format!("HTTP {status}"), ""))
+        }
     }
 }
 
@@ -61,52 +81,5 @@ fn fault(status: &Status) -> Fault {
         }
         Code::InvalidArgument => Fault::BadData,
         _ => Fault::Broken,
-    }
-}
-
-/// Passes bytes through. It holds the message's size, so that tonic allocates once.
-#[derive(Clone, Copy)]
-struct Raw(usize);
-
-impl Codec for Raw {
-    type Encode = Vec<Bytes>;
-    type Decode = Bytes;
-    type Encoder = Self;
-    type Decoder = Self;
-
-    fn encoder(&mut self) -> Self {
-        *self
-    }
-
-    fn decoder(&mut self) -> Self {
-        *self
-    }
-}
-
-impl Encoder for Raw {
-    type Item = Vec<Bytes>;
-    type Error = Status;
-
-    fn encode(&mut self, pieces: Vec<Bytes>, out: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        pieces.iter().for_each(|piece| out.put_slice(piece));
-        Ok(())
-    }
-
-    fn buffer_settings(&self) -> BufferSettings {
-        const PREFIX: usize = 5;
-        BufferSettings::new(self.0 + PREFIX, usize::MAX)
-    }
-}
-
-impl Decoder for Raw {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn decode(&mut self, message: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
-        Ok(Some(message.copy_to_bytes(message.remaining())))
-    }
-
-    fn buffer_settings(&self) -> BufferSettings {
-        BufferSettings::new(256, usize::MAX)
     }
 }

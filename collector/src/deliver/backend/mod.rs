@@ -1,5 +1,6 @@
 //! One attempt to export to an OTLP backend, and what its answer means.
 
+pub mod encoding;
 mod grpc;
 mod http;
 
@@ -7,7 +8,10 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ::http::header::USER_AGENT;
+use ::http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -18,11 +22,12 @@ use prost::Message;
 use rustls::ClientConfig;
 
 use super::ticket::Accepted;
-use crate::config::{Protocol, Route};
+use crate::config::{Compression, Protocol, Route};
 use crate::reload::Live;
 
 type Client = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, tonic::body::Body>;
 
+const PRODUCT: &str = concat!("mcp-identity/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_ANSWER_SIZE: usize = 4 << 20;
 const MAX_MESSAGE_LENGTH: usize = 256;
@@ -57,6 +62,13 @@ impl Failure {
     }
 }
 
+struct Answer {
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Bytes,
+    trailers: HeaderMap,
+}
+
 pub struct Backend {
     pub route: Route,
     tls: Live<ClientConfig>,
@@ -70,15 +82,10 @@ impl Backend {
         Self { route, tls, pool }
     }
 
-    /// Sends `pieces` as one request: joining export requests merges them.
-    pub async fn export(&self, pieces: Vec<Bytes>, timeout: Duration) -> Result<Accepted, Failure> {
+    /// Sends `message`, which [`encoding::message`] has made.
+    pub async fn export(&self, message: Bytes, timeout: Duration) -> Result<Accepted, Failure> {
         let client = self.client();
-        let attempt = async {
-            match self.route.protocol {
-                Protocol::Grpc => grpc::export(self, &client, pieces).await,
-                Protocol::HttpProtobuf => http::export(self, &client, pieces).await,
-            }
-        };
+        let attempt = self.post(&client, message);
         let Ok(answer) = tokio::time::timeout(timeout, attempt).await else {
             // A backend that has moved leaves a connection that never answers.
             self.pool
@@ -96,6 +103,44 @@ impl Backend {
             rejected: u64::try_from(partial.rejected_spans).unwrap_or(0),
             message: self.quote(&partial.error_message).unwrap_or_default(),
         })
+    }
+
+    async fn post(&self, client: &Client, message: Bytes) -> Result<Bytes, Failure> {
+        let route = &self.route;
+        let (mut headers, is_gzip) = (
+            route.headers.clone(),
+            route.compression == Compression::Gzip,
+        );
+        headers
+            .entry(USER_AGENT)
+            .or_insert(HeaderValue::from_static(PRODUCT));
+        let mut request = Request::new(match route.protocol {
+            Protocol::Grpc => grpc::request(&mut headers, message, is_gzip),
+            Protocol::HttpProtobuf => http::request(&mut headers, message, is_gzip),
+        });
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = route.url.clone();
+        *request.headers_mut() = headers;
+
+        let response = client.request(request).await;
+        let (head, body) = response
+            .map_err(|error| Failure::unreachable(&error))?
+            .into_parts();
+        // A status decides, so a body that cannot be read is as good as none.
+        let body = Limited::new(body, MAX_ANSWER_SIZE)
+            .collect()
+            .await
+            .unwrap_or_default();
+        let answer = Answer {
+            status: head.status,
+            headers: head.headers,
+            trailers: body.trailers().cloned().unwrap_or_default(),
+            body: body.to_bytes(),
+        };
+        match route.protocol {
+            Protocol::Grpc => grpc::judge(self, answer),
+            Protocol::HttpProtobuf => http::judge(self, answer),
+        }
     }
 
     fn client(&self) -> Arc<Client> {

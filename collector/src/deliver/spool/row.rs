@@ -40,8 +40,18 @@ impl Row {
 
     /// The request, unless the row is damaged.
     pub fn unpack(&self) -> Option<Vec<u8>> {
-        let intact = self.checksum == checksum(self.items, &self.body);
-        intact.then(|| lz4_flex::decompress_size_prepended(&self.body).ok())?
+        self.unpack_into(Vec::with_capacity)
+    }
+
+    /// The same, in the empty buffer that `with_room` gives for a size.
+    pub fn unpack_into(&self, with_room: impl FnOnce(usize) -> Vec<u8>) -> Option<Vec<u8>> {
+        let block = self
+            .body
+            .get(4..)
+            .filter(|_| self.checksum == checksum(self.items, &self.body))?;
+        let mut request = with_room(self.unpacked_size());
+        request.resize(self.unpacked_size(), 0);
+        (lz4_flex::decompress_into(block, &mut request).ok()? == request.len()).then_some(request)
     }
 
     /// What the row says that its request's size is.

@@ -10,7 +10,7 @@ mod string;
 
 pub use nesting::MAX_DEPTH;
 pub use scanner::Scanner;
-pub use string::plain_run;
+pub use string::{plain_run, short_plain_run};
 
 use super::Text;
 

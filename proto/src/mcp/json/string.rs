@@ -20,6 +20,17 @@ pub fn plain_run(bytes: &[u8]) -> usize {
     }
 }
 
+/// As [`plain_run`], for text that rarely fills three blocks.
+#[inline(always)]
+pub fn short_plain_run(bytes: &[u8]) -> usize {
+    for (index, block) in bytes.as_chunks::<16>().0.iter().take(3).enumerate() {
+        if let mask @ 1.. = special(block).to_bitmask() {
+            return 16 * index + mask.trailing_zeros() as usize;
+        }
+    }
+    long_plain_run(bytes)
+}
+
 fn long_plain_run(bytes: &[u8]) -> usize {
     let (blocks, _) = bytes.as_chunks::<16>();
     let (groups, _) = blocks.as_chunks::<4>();

@@ -1,17 +1,24 @@
 //! The one byte budget that bounds the memory of all telemetry in the collector.
 
+mod spares;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 
+use self::spares::Spares;
+
 /// What a request costs beside its bytes: its stream, its task and its place in a queue.
 const REQUEST_OVERHEAD: usize = 4096;
+/// A request larger than this is an SDK's batch, which is sent again. Envoy's small ones never are.
+const LARGE: usize = 128 << 10;
 
 pub struct Budget {
     limit: usize,
     held: AtomicUsize,
+    pub spares: Spares,
 }
 
 /// The budget cannot cover a request.
@@ -26,7 +33,11 @@ pub enum Exhausted {
 impl Budget {
     pub fn new(limit: usize) -> Arc<Self> {
         let held = AtomicUsize::new(0);
-        Arc::new(Self { limit, held })
+        Arc::new(Self {
+            limit,
+            held,
+            spares: Spares::default(),
+        })
     }
 
     pub fn held(&self) -> usize {
@@ -50,7 +61,7 @@ impl Budget {
 
     /// Counts `buffer`, even past the limit, for as long as it lives.
     pub fn hold(self: &Arc<Self>, buffer: Vec<u8>) -> Bytes {
-        self.charge(0).attach(buffer)
+        self.charge(0).attach(buffer.into())
     }
 }
 
@@ -61,11 +72,29 @@ pub struct Lease {
 }
 
 impl Lease {
-    /// Takes `more` bytes before they are allocated.
+    /// An empty buffer with room for `size`. It counts only as far as the lease grows.
+    pub fn buffer(&self, size: usize) -> Vec<u8> {
+        self.budget.spares.take(size)
+    }
+
+    /// Puts `next`, which was made from `buffer`, in its place, and holds just that from now on.
+    pub fn swap(&mut self, buffer: &mut Buffer, next: Vec<u8>) {
+        self.settle(next.len());
+        self.budget
+            .spares
+            .give(std::mem::replace(buffer, next.into()).bytes);
+    }
+
+    /// Takes `more` bytes before they are allocated. A request turns large only while three quarters
+    /// of the budget are free, which keeps room for small ones.
     pub fn grow(&mut self, more: usize) -> Result<(), Exhausted> {
-        let Budget { limit, held } = &*self.budget;
+        let Budget { limit, held, .. } = &*self.budget;
         if self.size.saturating_add(more) > *limit {
             return Err(Exhausted::ForGood);
+        }
+        let turns_large = self.size < LARGE && self.size + more >= LARGE;
+        if turns_large && held.load(Relaxed) - self.size > limit / 4 {
+            return Err(Exhausted::ForNow);
         }
         let add = |held: usize| Some(held + more).filter(|total| total <= limit);
         (held.fetch_update(Relaxed, Relaxed, add)).map_err(|_| Exhausted::ForNow)?;
@@ -81,11 +110,11 @@ impl Lease {
     }
 
     /// Ties the lease to `buffer`, so that it ends when the last slice of that is dropped.
-    pub fn attach(mut self, buffer: Vec<u8>) -> Bytes {
+    pub fn attach(mut self, buffer: Buffer) -> Bytes {
         self.settle(buffer.len());
         Bytes::from_owner(Leased {
             buffer,
-            _lease: self,
+            lease: self,
         })
     }
 }
@@ -96,14 +125,49 @@ impl Drop for Lease {
     }
 }
 
+/// A request's bytes, which may follow a transport's prefix.
+pub struct Buffer {
+    bytes: Vec<u8>,
+    start: usize,
+}
+
+impl Buffer {
+    pub fn skip(&mut self, prefix: usize) {
+        self.start += prefix;
+    }
+}
+
+impl From<Vec<u8>> for Buffer {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, start: 0 }
+    }
+}
+
+impl std::ops::Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+}
+
 struct Leased {
-    buffer: Vec<u8>,
-    _lease: Lease,
+    buffer: Buffer,
+    lease: Lease,
 }
 
 impl AsRef<[u8]> for Leased {
     fn as_ref(&self) -> &[u8] {
         &self.buffer
+    }
+}
+
+impl Drop for Leased {
+    fn drop(&mut self) {
+        self.lease
+            .budget
+            .spares
+            .give(std::mem::take(&mut self.buffer.bytes));
     }
 }
 
@@ -122,10 +186,20 @@ mod tests {
         assert_eq!(second.grow(100_000), Err(Exhausted::ForGood));
         second.grow(40_000).unwrap();
 
-        let slice = first.attach(vec![0; 10]).slice(..5);
+        let slice = first.attach(vec![0; 10].into()).slice(..5);
         drop(second);
         assert_eq!(budget.held(), 10 + REQUEST_OVERHEAD);
         drop(slice);
         assert_eq!(budget.held(), 0);
+    }
+
+    #[test]
+    fn large_requests_are_shed_before_small_ones() {
+        let budget = Budget::new(16 << 20);
+        let mut first = budget.admit().unwrap();
+        first.grow(5 << 20).unwrap();
+        assert_eq!(budget.admit().unwrap().grow(LARGE), Err(Exhausted::ForNow));
+        assert_eq!(budget.admit().unwrap().grow(8000), Ok(()));
+        assert_eq!(first.grow(5 << 20), Ok(()));
     }
 }
