@@ -34,7 +34,7 @@ pub fn visit<'a>(record: &'a [u8], each: impl FnMut(Cow<'a, [u8]>, Value<'a>)) -
     record.len() <= MAX_SIZE && Reader(record).object(each).is_some()
 }
 
-struct Reader<'a>(&'a [u8]);
+pub(super) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     #[inline(always)]
@@ -65,7 +65,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn sequence(
+    pub fn sequence(
         &mut self,
         open: u8,
         close: u8,
@@ -111,7 +111,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn string(&mut self) -> Option<Cow<'a, [u8]>> {
+    pub fn string(&mut self) -> Option<Cow<'a, [u8]>> {
         (self.peek()? == b'"').then_some(())?;
         let end = 1 + short_plain_run(&self.0[1..]);
         if *self.0.get(end)? != b'"' {
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn peek(&mut self) -> Option<u8> {
+    pub fn peek(&mut self) -> Option<u8> {
         while let [b' ' | b'\t' | b'\r' | b'\n', rest @ ..] = self.0 {
             self.0 = rest;
         }
@@ -143,7 +143,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn eat(&mut self, expected: u8) -> bool {
+    pub fn eat(&mut self, expected: u8) -> bool {
         let found = self.0.first() == Some(&expected) || self.peek() == Some(expected);
         if found {
             self.0 = &self.0[1..];

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::error::Category;
 
-use super::{TextBytes, scalar};
+use super::{TextBytes, quick, scalar};
 use crate::otlp::schema::{Field, Kind, Message};
 use crate::otlp::validate::MAX_DEPTH;
 use crate::otlp::wire::{self, Value};
@@ -27,6 +27,17 @@ pub fn to_protobuf(
     out: &mut Vec<u8>,
 ) -> Result<(), BadJson> {
     let json = json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json);
+    match quick::read(message, json, out) {
+        true => Ok(()),
+        false => read_any_spelling(message, json, out),
+    }
+}
+
+pub(super) fn read_any_spelling(
+    message: &'static Message,
+    json: &[u8],
+    out: &mut Vec<u8>,
+) -> Result<(), BadJson> {
     let mut parser = serde_json::Deserializer::from_slice(json);
     let fault = Cell::new(Fault::NotAnObject);
     let writer = Writer {

@@ -5,6 +5,7 @@
 
 mod decode;
 mod encode;
+mod quick;
 mod scalar;
 
 use std::borrow::Cow;
