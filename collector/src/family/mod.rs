@@ -2,6 +2,7 @@
 
 pub mod classify;
 mod file;
+mod memo;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ mod words;
 use std::path::Path;
 
 use anyhow::Context;
+use foldhash::quality::RandomState;
 use once_cell::sync::Lazy;
 
 pub use self::table::Rule;
@@ -92,20 +94,28 @@ impl<'a> Reading<'a> {
 /// The built-in rules, under the user's if there are any.
 pub struct Rules {
     user: Option<Table>,
+    /// Its seed is new with each set of rules, so that what older ones decided is never recalled.
+    hasher: RandomState,
 }
 
 impl Rules {
+    fn new(user: Option<Table>) -> Self {
+        Self {
+            user,
+            hasher: RandomState::default(),
+        }
+    }
+
     pub fn built_in() -> Self {
-        Self { user: None }
+        Self::new(None)
     }
 
     /// The rules in `path` over the built-in ones. Errors name the line.
     pub fn with_file(path: &Path) -> anyhow::Result<Self> {
         let text = std::fs::read_to_string(path)
             .with_context(|| format!("cannot read the rules file {}", path.display()))?;
-        Ok(Self {
-            user: Some(file::parse(&text, &path.display().to_string())?),
-        })
+        let user = file::parse(&text, &path.display().to_string())?;
+        Ok(Self::new(Some(user)))
     }
 
     /// The rules of a `--rules` option.
@@ -113,8 +123,13 @@ impl Rules {
         path.map_or_else(|| Ok(Self::built_in()), Self::with_file)
     }
 
-    /// Finds the family. It allocates nothing, and its cost depends only on the signals' length.
+    /// Finds the family.
     pub fn classify<'a>(&'a self, signals: &Signals<'a>) -> Verdict<'a> {
+        memo::recall_or_decide(self, signals)
+    }
+
+    /// It allocates nothing, and its cost depends only on the signals' length.
+    fn decide<'a>(&'a self, signals: &Signals<'a>) -> Verdict<'a> {
         let product = |name: Option<&'a str>, version| {
             Some(Product {
                 name: name?,

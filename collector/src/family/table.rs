@@ -45,9 +45,11 @@ impl fmt::Display for Rule {
 
 #[derive(Default)]
 pub struct Table {
-    leading: Trie<Rule>,
+    pub rules: Vec<Rule>,
+    /// The tries hold places in `rules`.
+    leading: Trie<usize>,
     /// Apart from the rest, so that a search from every character meets few paths.
-    anywhere: Trie<Rule>,
+    anywhere: Trie<usize>,
 }
 
 impl Table {
@@ -83,11 +85,13 @@ impl Table {
         })?;
         let conflict = trie
             .values(place)
+            .map(|&at| &self.rules[at])
             .find(|old| old.kind == rule.kind && old.family != rule.family);
         if let Some(old) = conflict {
             return Err(format!("already gives {} on line {}", old.family, old.line));
         }
-        trie.insert(place, rule);
+        trie.insert(place, self.rules.len());
+        self.rules.push(rule);
         Ok(())
     }
 
@@ -118,7 +122,7 @@ impl Table {
     pub fn by_name(&self, name: &str) -> Option<&Rule> {
         let mut best = None;
         for (place, rest) in self.leading.words(Place::default(), name) {
-            let of_kind = |kind| self.leading.values(place).find(|rule| rule.kind == kind);
+            let of_kind = |kind| self.at(&self.leading, place).find(|rule| rule.kind == kind);
             // The first word of `@scope/package` is not the package's whole name.
             let whole = |_: &&Rule| {
                 text::is_only_version(rest) && !(name.starts_with('@') && rest.starts_with('/'))
@@ -141,16 +145,20 @@ impl Table {
             }
             let places = self.anywhere.words(Place::default(), &text[at..]);
             places
-                .flat_map(|(place, _)| self.anywhere.values(place))
+                .flat_map(|(place, _)| self.at(&self.anywhere, place))
                 .filter(|rule| starts_word || rule.pattern.starts_with('*'))
                 .last()
         })
     }
 
+    fn at<'a>(&'a self, trie: &'a Trie<usize>, place: Place) -> impl Iterator<Item = &'a Rule> {
+        trie.values(place).map(|&at| &self.rules[at])
+    }
+
     fn longest(&self, from: Place, text: &str, kind: Kind) -> Option<&Rule> {
         let places = self.leading.words(from, text);
         places
-            .flat_map(|(place, _)| self.leading.values(place))
+            .flat_map(|(place, _)| self.at(&self.leading, place))
             .filter(|rule| rule.kind == kind)
             .last()
     }

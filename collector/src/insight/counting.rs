@@ -9,7 +9,7 @@ use crate::call::{Call, Origin, SpanLink};
 const TOLERANCE_MILLIS: u64 = 1000;
 /// How long a server's spans are passed over after one of them repeated the filter's.
 const BEHIND_FILTER_MILLIS: u64 = 60 * 60 * 1000;
-/// The most waiting spans that one lookup compares, which bounds the cost of a span.
+/// The most spans of a list that one lookup compares, which bounds the cost of a span.
 const MOST_COMPARED: usize = 1024;
 
 /// How much a span knows about its call, most first.
@@ -34,22 +34,24 @@ impl Rank {
     }
 }
 
-/// Who made a span, and of what. Each number is a digest, and zero when the span does not say.
+/// Who made a span. Here and below, text is a short digest, and zero when the span does not say.
+#[derive(Clone, Copy, Debug)]
+struct Hop {
+    service: u16,
+    rank: Rank,
+}
+
+/// Who made a span, and of what.
 #[derive(Clone, Copy, Debug)]
 struct Witness {
     method: u16,
     target: u16,
-    service: u16,
-    rank: Rank,
+    hop: Hop,
 }
 
 impl Witness {
     fn same_operation(&self, other: &Self) -> bool {
         agree(self.method, other.method) && agree(self.target, other.target)
-    }
-
-    fn same_hop(&self, other: &Self) -> bool {
-        self.service == other.service && self.rank.is_record() == other.rank.is_record()
     }
 }
 
@@ -83,10 +85,8 @@ impl Ids {
 #[derive(Clone, Copy, Debug)]
 pub struct Sighting {
     pub ids: Ids,
-    /// The trace and the tool or prompt. Zero without one, since an agent does send the same
-    /// `initialize` to several servers in one trace.
-    call_in_trace: u64,
     pub start_millis: u64,
+    trace: u32,
     operation: u32,
     request: u16,
     user: u16,
@@ -96,68 +96,68 @@ pub struct Sighting {
 impl Sighting {
     pub fn of(call: &Call<'_>) -> Self {
         let target = call.tool.or(call.prompt);
-        let [method, name] = [call.method, target].map(|text| text.map_or(0, digest));
+        let [method, target] = [call.method, target].map(|text| text.map_or(0, digest));
         let shorten = |digest: u64| (digest as u16).max(u16::from(digest != 0));
-        let trace = u128::from_le_bytes(call.link.trace_id);
         Self {
             ids: Ids::of(&call.link),
-            call_in_trace: match target {
-                Some(_) if trace != 0 => digest((trace, name)),
-                _ => 0,
-            },
             start_millis: call.start_unix_nanos / 1_000_000,
-            operation: (method ^ name.rotate_left(32)) as u32,
+            trace: digest(u128::from_le_bytes(call.link.trace_id)) as u32,
+            operation: (method ^ target.rotate_left(32)) as u32,
             request: short(call.request_id),
             user: short(call.user_pid),
             witness: Witness {
                 method: shorten(method),
-                target: shorten(name),
-                service: short(call.service),
-                rank: match call.origin {
-                    Origin::Record if call.user_pid.is_some() => Rank::RecordWithUser,
-                    Origin::Record => Rank::Record,
-                    Origin::Plain => Rank::Plain,
-                    Origin::Unfiltered => Rank::Unfiltered,
+                target: shorten(target),
+                hop: Hop {
+                    service: short(call.service),
+                    rank: match call.origin {
+                        Origin::Record if call.user_pid.is_some() => Rank::RecordWithUser,
+                        Origin::Record => Rank::Record,
+                        Origin::Plain => Rank::Plain,
+                        Origin::Unfiltered => Rank::Unfiltered,
+                    },
                 },
             },
         }
     }
 
     pub fn rank(&self) -> Rank {
-        self.witness.rank
+        self.witness.hop.rank
     }
 
-    fn waiting_key(&self, is_record: bool, at_millis: u64) -> u64 {
+    /// Where the spans of this operation and this kind are listed, that started about then.
+    fn list_key(&self, is_record: bool, at_millis: u64) -> u64 {
         let slot = at_millis / (2 * TOLERANCE_MILLIS);
         (u64::from(self.operation) << 32) ^ (slot << 1) ^ u64::from(is_record)
     }
 
-    fn outline(&self) -> Outline {
-        Outline {
-            start_millis: self.start_millis as u32,
-            request: self.request,
-            user: self.user,
-            witness: self.witness,
-        }
+    /// How long before or after `other` this started, if the two can be one call.
+    fn distance(&self, other: &Outline) -> Option<u32> {
+        let apart = (self.start_millis as u32).wrapping_sub(other.start_millis) as i32;
+        let alike = agree(self.request, other.request) && agree(self.user, other.user);
+        Some(apart.unsigned_abs()).filter(|&it| alike && u64::from(it) <= TOLERANCE_MILLIS)
     }
 }
 
 /// Enough of a span to know another of the same call, when no parent link ties them.
-#[derive(Clone, Copy)]
 struct Outline {
     /// Wraps around, as only differences matter.
     start_millis: u32,
+    trace: u32,
     request: u16,
     user: u16,
-    witness: Witness,
+    service: u16,
+    rank: Rank,
+    /// Whether it stands for its call, and has yet to meet the other kind of span.
+    is_single: bool,
 }
 
 impl Outline {
-    /// How far apart the two started, if they can be one call.
-    fn distance(&self, other: &Self) -> Option<u32> {
-        let apart = (self.start_millis.wrapping_sub(other.start_millis) as i32).unsigned_abs();
-        let alike = agree(self.request, other.request) && agree(self.user, other.user);
-        (alike && u64::from(apart) <= TOLERANCE_MILLIS).then_some(apart)
+    fn hop(&self) -> Hop {
+        Hop {
+            service: self.service,
+            rank: self.rank,
+        }
     }
 }
 
@@ -179,9 +179,11 @@ pub struct Ledger {
     children: Recent<Witness>,
     /// The parent of each of Envoy's upstream spans.
     upstreams: Recent<u64>,
-    in_trace: Recent<Outline>,
-    /// Counted spans, by operation and time, that may yet have a twin in another trace.
-    waiting: Recent<Vec<Outline>>,
+    /// By operation, time and kind. Appending to a list touches less memory than a table's entry.
+    lists: Recent<Vec<Outline>>,
+    /// For plain spans and for the filter's, the first service seen and whether there was a second.
+    /// With one Envoy and nothing else, no list is ever searched.
+    services: [Option<(u16, bool)>; 2],
     /// When each server last repeated one of the filter's spans.
     behind_filter: Recent<u64>,
 }
@@ -192,8 +194,8 @@ impl Ledger {
             spans: Recent::new(remembered_spans),
             children: Recent::new(remembered_spans),
             upstreams: Recent::new(remembered_spans),
-            in_trace: Recent::new(remembered_spans),
-            waiting: Recent::new(remembered_spans),
+            lists: Recent::new(remembered_spans),
+            services: [None; 2],
             behind_filter: Recent::new(remembered_spans),
         }
     }
@@ -215,75 +217,97 @@ impl Ledger {
             return Count::Retry;
         }
         let parent = self.upstreams.get(parent).copied().unwrap_or(parent);
-        let in_trace = self.relative(span, parent);
-        // One of the filter's spans pairs with one plain span, even when a link has tied them.
-        let pairs = span.rank() != Rank::Unfiltered && span.witness.method != 0;
-        let same_kind = in_trace.is_some_and(|it| it.rank.is_record() == span.rank().is_record());
-        let twin = (pairs && !same_kind).then(|| self.take_twin(span));
-        let other = in_trace.or(twin.flatten());
-
+        let is_listed = span.rank() != Rank::Unfiltered && span.witness.method != 0;
+        let mut other = self.linked(span, parent);
+        let is_certain = other.is_some() || span.witness.target != 0;
+        if is_listed {
+            other = other.or_else(|| self.same_kind_in_trace(span));
+            // One of the filter's spans pairs with one plain span, even when a link has tied them.
+            if other.is_none_or(|it| it.rank.is_record() != span.rank().is_record()) {
+                other = other.or(self.take_twin(span));
+            }
+        }
         match other {
-            Some(other) if in_trace.is_some() || span.witness.target != 0 => {
-                self.learn(span, other);
-            }
+            Some(other) if is_certain => self.learn(span, other),
             None if self.is_behind_filter(span) => return Count::Repeat(Rank::Record),
-            None if pairs => {
-                let key = span.waiting_key(span.rank().is_record(), span.start_millis);
-                self.waiting.push(key, span.outline());
-            }
             _ => {}
         }
+
         if own != 0 {
             self.spans.insert(own, span.witness);
         }
         if parent != 0 {
             self.children.insert(parent, span.witness);
         }
-        if span.call_in_trace != 0 && in_trace.is_none() {
-            self.in_trace.insert(span.call_in_trace, span.outline());
+        if is_listed {
+            self.list(span, other.is_none());
         }
         other.map_or(Count::First, |other| Count::Repeat(other.rank))
     }
 
-    /// Another hop's span of the same call, in the same trace.
-    fn relative(&self, span: &Sighting, parent: u64) -> Option<Witness> {
-        let linked = [self.spans.get(parent), self.children.get(span.ids.own)];
-        let mut linked = linked.into_iter().flatten();
-        let found = linked.find(|other| other.same_operation(&span.witness));
-        found.copied().or_else(|| {
-            let other = self.in_trace.get(span.call_in_trace)?;
-            other.distance(&span.outline())?;
-            (!other.witness.same_hop(&span.witness)).then_some(other.witness)
-        })
+    fn linked(&self, span: &Sighting, parent: u64) -> Option<Hop> {
+        let parent = (parent != 0).then(|| self.spans.get(parent)).flatten();
+        let mut linked = parent.into_iter().chain(self.children.get(span.ids.own));
+        Some(linked.find(|it| it.same_operation(&span.witness))?.hop)
     }
 
-    /// Takes the nearest in time of the other kind of span: a plain one for the filter's, or the reverse.
-    fn take_twin(&mut self, span: &Sighting) -> Option<Witness> {
-        let outline = span.outline();
-        let keys = [
-            span.start_millis.saturating_sub(TOLERANCE_MILLIS),
-            span.start_millis + TOLERANCE_MILLIS,
-        ]
-        .map(|at| span.waiting_key(!span.rank().is_record(), at));
-        let mut nearest = None;
-        for key in keys {
-            for (generation, list) in self.waiting.lists(key).enumerate() {
-                let found = list.iter().take(MOST_COMPARED).enumerate();
-                let found = found.filter_map(|(at, other)| {
-                    Some((other.distance(&outline)?, key, generation, at))
-                });
-                nearest = found.chain(nearest).min();
-            }
-        }
-        let (_, key, generation, at) = nearest?;
-        let list = self.waiting.lists(key).nth(generation)?;
-        Some(list.swap_remove(at).witness)
+    /// Only for a tool or prompt: an agent does send one `initialize` to several servers in a trace.
+    fn same_kind_in_trace(&mut self, span: &Sighting) -> Option<Hop> {
+        let (is_record, service) = (span.rank().is_record(), span.witness.hop.service);
+        let (first, several) = self.services[usize::from(is_record)]?;
+        (span.witness.target != 0 && (several || first != service)).then_some(())?;
+        let is_next_hop = |it: &Outline| it.trace == span.trace && it.service != service;
+        Some(self.nearest(span, is_record, is_next_hop)?.hop())
+    }
+
+    /// A plain span for one of the filter's, or the reverse, in any trace.
+    fn take_twin(&mut self, span: &Sighting) -> Option<Hop> {
+        let other_kind = !span.rank().is_record();
+        self.services[usize::from(other_kind)]?;
+        let twin = self.nearest(span, other_kind, |it| it.is_single)?;
+        twin.is_single = false;
+        Some(twin.hop())
+    }
+
+    /// Prefers the same trace, then the nearest in time.
+    fn nearest(
+        &mut self,
+        span: &Sighting,
+        is_record: bool,
+        test: impl Fn(&Outline) -> bool,
+    ) -> Option<&mut Outline> {
+        let earliest = span.start_millis.saturating_sub(TOLERANCE_MILLIS);
+        let keys =
+            [earliest, earliest + 2 * TOLERANCE_MILLIS].map(|at| span.list_key(is_record, at));
+        let lists = self.lists.lists(keys);
+        let found = lists.flat_map(|list| list.iter_mut().rev().take(MOST_COMPARED));
+        let found = found.filter(|it| test(it));
+        let found = found.filter_map(|it| Some(((it.trace != span.trace, span.distance(it)?), it)));
+        Some(found.min_by_key(|(order, _)| *order)?.1)
+    }
+
+    fn list(&mut self, span: &Sighting, is_single: bool) {
+        let Hop { service, rank } = span.witness.hop;
+        let (first, several) =
+            self.services[usize::from(rank.is_record())].get_or_insert((service, false));
+        *several |= *first != service;
+        let outline = Outline {
+            start_millis: span.start_millis as u32,
+            trace: span.trace,
+            request: span.request,
+            user: span.user,
+            service,
+            rank,
+            is_single,
+        };
+        let key = span.list_key(rank.is_record(), span.start_millis);
+        self.lists.push(key, outline);
     }
 
     /// Notes a server that is behind the filter. Its spans often arrive first and know less.
-    fn learn(&mut self, span: &Sighting, other: Witness) {
-        let mut pair = [span.witness, other];
-        pair.sort_by_key(|witness| witness.rank);
+    fn learn(&mut self, span: &Sighting, other: Hop) {
+        let mut pair = [span.witness.hop, other];
+        pair.sort_by_key(|hop| hop.rank);
         let [proxy, server] = pair;
         if proxy.rank.is_record() && server.rank == Rank::Plain && proxy.service != server.service {
             self.behind_filter
@@ -293,7 +317,7 @@ impl Ledger {
 
     fn is_behind_filter(&self, span: &Sighting) -> bool {
         span.rank() == Rank::Plain
-            && (self.behind_filter.get(span.witness.service.into()))
+            && (self.behind_filter.get(span.witness.hop.service.into()))
                 .is_some_and(|at| at.abs_diff(span.start_millis) < BEHIND_FILTER_MILLIS)
     }
 }

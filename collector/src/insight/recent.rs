@@ -67,9 +67,10 @@ impl<T> Recent<Vec<T>> {
         self.young.entry(key).or_default().push(item);
     }
 
-    /// The lists under `key`, one for each generation.
-    pub fn lists(&mut self, key: u64) -> impl Iterator<Item = &mut Vec<T>> {
-        let (old, young) = (self.old.get_mut(&key), self.young.get_mut(&key));
-        old.into_iter().chain(young)
+    /// The lists of both generations under two different keys.
+    pub fn lists(&mut self, keys: [u64; 2]) -> impl Iterator<Item = &mut Vec<T>> {
+        let [old, young] =
+            [&mut self.old, &mut self.young].map(|it| it.get_disjoint_mut(keys.each_ref()));
+        old.into_iter().chain(young).flatten()
     }
 }

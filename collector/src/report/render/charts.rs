@@ -103,7 +103,9 @@ pub fn timeline(summary: &Summary) -> TimelineChart {
     };
 
     let least = steps.div_ceil(MOST_TICKS).max(1) as u64;
-    let round = ROUND_STEPS.into_iter().find(|it| *it >= least * step_ms && it.is_multiple_of(step_ms));
+    let round = ROUND_STEPS
+        .into_iter()
+        .find(|it| *it >= least * step_ms && it.is_multiple_of(step_ms));
     let apart = round.map_or_else(
         || least.next_multiple_of((DAY / step_ms.max(1)).max(1)),
         |millis| millis / step_ms,
