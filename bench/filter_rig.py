@@ -92,6 +92,8 @@ class Contender(Envoy):
             after=[{"name": NATIVE, "typed_config": {**native, "max_request_body_size": 1 << 20}}] * (kind == "native"),
             flush_spans=64,
         )
+        # Its cost would fall on every contender alike, and so bring their ratios closer to 1.
+        config.manager.pop("early_header_mutation_extensions", None)
         tracing = config.manager["tracing"]
         tracing["custom_tags"] = {"ours": tracing["custom_tags"], "native": _native_tags()}.get(kind, [])
         # Only a request that asks is logged, with what its span's tags hold.

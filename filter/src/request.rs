@@ -38,7 +38,6 @@ pub struct Request {
     /// What `Content-Length` still promises.
     bytes_due: Option<usize>,
     reader: Reader,
-    first: Option<Message>,
 }
 
 impl Request {
@@ -65,16 +64,12 @@ impl Request {
             mirrored_name: text(head.mirrored_name, sanitise::LONG),
             bytes_due: head.content_length(),
             reader: Reader::of_request(),
-            first: None,
         }
     }
 
     /// Reads on, and breaks when the rest is of no use.
     pub fn feed(&mut self, chunk: &[u8]) -> ControlFlow<()> {
-        let first = &mut self.first;
-        let result = self
-            .reader
-            .feed(chunk, &mut |message| *first = Some(message));
+        let result = self.reader.feed(chunk, &mut |_| ());
         self.note(result);
         // The server may answer, and Envoy close the stream, before the end is announced.
         self.bytes_due = self.bytes_due.and_then(|due| due.checked_sub(chunk.len()));
@@ -122,7 +117,7 @@ impl Request {
 
     /// The first message, or what there is of it.
     pub fn message(&self) -> &Message {
-        self.first.as_ref().unwrap_or(self.reader.unfinished())
+        self.reader.message()
     }
 
     pub fn is_batch(&self) -> bool {

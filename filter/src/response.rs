@@ -1,6 +1,5 @@
 //! How a request ended, from the response as it streams past.
 
-use std::mem;
 use std::ops::ControlFlow;
 
 use mcp_identity_proto::attr;
@@ -199,9 +198,9 @@ impl Body {
     fn read(&mut self, data: &[u8], request: Option<&Request>) -> Result<(), Error> {
         let found = &mut self.found;
         self.reader.feed(data, &mut |message| {
-            let is_ours = |request| ids_agree(&message, request);
-            if found.is_none() && is_answer(&message) && request.is_none_or(is_ours) {
-                *found = Some(message.answer);
+            let is_ours = |request| ids_agree(message, request);
+            if found.is_none() && is_answer(message) && request.is_none_or(is_ours) {
+                *found = Some(message.answer.clone());
             }
         })
     }
@@ -211,12 +210,13 @@ impl Body {
         if self.reader.is_untouched() {
             return Ok(None);
         }
-        let mut reader = mem::replace(&mut self.reader, Reader::of_response());
-        match (reader.finish(), self.found.take()) {
+        let answer = match (self.reader.finish(), self.found.take()) {
             (Ok(()), found) => Ok(found),
-            (Err(_), None) if !is_answer(reader.unfinished()) => Ok(None),
+            (Err(_), None) if !is_answer(self.reader.message()) => Ok(None),
             (Err(_), _) => Err(()),
-        }
+        };
+        self.reader.restart_response();
+        answer
     }
 }
 
@@ -230,14 +230,14 @@ fn awaits_answer(request: &Request, media_type: MediaType) -> bool {
         {
             false
         }
-        Reading::Whole => request.is_batch() || (message.method.is_some() && message.has_id),
+        Reading::Whole => request.is_batch() || (message.has_method && message.has_id),
         _ => true,
     }
 }
 
 fn is_answer(message: &Message) -> bool {
     let is_error = message.answer.has_error && message.is_json_rpc;
-    message.method.is_none() && (message.answer.has_result || is_error)
+    !message.has_method && (message.answer.has_result || is_error)
 }
 
 /// An answer with no id is about the whole request.

@@ -9,9 +9,9 @@ use serde::de::IgnoredAny;
 fn read(mut reader: Reader, body: &[u8], chunk_size: usize) -> (Result<(), Error>, Vec<Message>) {
     let mut messages = Vec::new();
     for chunk in body.chunks(chunk_size) {
-        let _ = reader.feed(chunk, &mut |message| messages.push(message));
+        let _ = reader.feed(chunk, &mut |message| messages.push(message.clone()));
     }
-    messages.push(reader.unfinished().clone());
+    messages.push(reader.message().clone());
     (reader.finish(), messages)
 }
 

@@ -10,7 +10,9 @@ pub struct Message {
     pub is_json_rpc: bool,
     /// Whether it has an `id` that is a string or a number, even if sanitising leaves nothing.
     pub has_id: bool,
-    /// `method`.
+    /// Whether it has a `method` that is a string.
+    pub has_method: bool,
+    /// `method`, of a request.
     pub method: Option<String>,
     /// `id`, a string or a number.
     pub id: Option<String>,

@@ -1,7 +1,6 @@
 //! Picks the fields of [`Message`] out of a streaming body.
 
 use std::borrow::Cow;
-use std::mem;
 
 use super::json::{Error, Kind, Scanner, Visitor};
 use super::{Capabilities, ClientInfo, Handshake, Message, Text};
@@ -21,7 +20,7 @@ impl Reader {
         Self::new(false)
     }
 
-    /// Reads what a server sends: everything but `params`, of every message.
+    /// Reads what a server sends: everything but `params` and the method's name, of every message.
     pub fn of_response() -> Self {
         Self::new(true)
     }
@@ -37,15 +36,29 @@ impl Reader {
 
     /// Reads the next chunk, and calls `each` with every message that ends in it. A value that is
     /// not an object gives an empty message.
-    pub fn feed(&mut self, chunk: &[u8], each: &mut dyn FnMut(Message)) -> Result<(), Error> {
+    pub fn feed(&mut self, chunk: &[u8], each: &mut dyn FnMut(&Message)) -> Result<(), Error> {
         let cursor = &mut self.cursor;
         self.scanner.feed(chunk, &mut Picker { cursor, each })
     }
 
     /// Ends the body, which must have held one whole document.
     pub fn finish(&mut self) -> Result<(), Error> {
-        let (cursor, each) = (&mut self.cursor, &mut |_| ());
+        let (cursor, each) = (&mut self.cursor, &mut |_: &Message| ());
         self.scanner.finish(&mut Picker { cursor, each })
+    }
+
+    /// Starts on another document, with no more copying than a response needs.
+    pub fn restart_response(&mut self) {
+        let Cursor {
+            message,
+            batch_size,
+            within,
+            ..
+        } = &mut self.cursor;
+        (message.is_json_rpc, message.has_id, message.has_method) = (false, false, false);
+        (message.id, message.answer) = Default::default();
+        (*batch_size, *within) = (None, Node::Outside);
+        self.scanner.restart();
     }
 
     /// Whether the document has ended, with no error so far.
@@ -58,8 +71,8 @@ impl Reader {
         self.scanner.is_untouched()
     }
 
-    /// What has been read of a message that has not ended.
-    pub fn unfinished(&self) -> &Message {
+    /// The latest message, or what has been read of it.
+    pub fn message(&self) -> &Message {
         &self.cursor.message
     }
 
@@ -88,6 +101,7 @@ enum Node {
     Message,
     JsonRpc,
     Method,
+    ServersMethod,
     Id,
     Name,
     Handshake(Origin),
@@ -119,6 +133,7 @@ impl Node {
         let is = |name: &str| key == name.as_bytes();
         match self {
             Node::Message if is("jsonrpc") => Node::JsonRpc,
+            Node::Message if is("method") && is_response => Node::ServersMethod,
             Node::Message if is("method") => Node::Method,
             Node::Message if is("id") => Node::Id,
             Node::Message if is("params") && !is_response => Node::Handshake(Params),
@@ -184,8 +199,10 @@ impl Message {
     fn begin(&mut self, node: Node, kind: Kind) -> bool {
         let is_object = kind == Kind::Object;
         self.is_json_rpc |= matches!(node, Node::JsonRpc | Node::Id);
-        if node == Node::Id {
-            self.has_id = matches!(kind, Kind::String | Kind::Number);
+        match node {
+            Node::Id => self.has_id = matches!(kind, Kind::String | Kind::Number),
+            Node::Method | Node::ServersMethod => self.has_method = kind == Kind::String,
+            _ => {}
         }
         if let Some(field) = self.text_field(node) {
             *field = None;
@@ -231,7 +248,7 @@ impl Message {
 
 struct Picker<'a> {
     cursor: &'a mut Cursor,
-    each: &'a mut dyn FnMut(Message),
+    each: &'a mut dyn FnMut(&Message),
 }
 
 impl Visitor for Picker<'_> {
@@ -250,6 +267,7 @@ impl Visitor for Picker<'_> {
                 if *size > 1 && !cursor.is_response {
                     return false;
                 }
+                cursor.message = Message::default();
             }
             None if kind == Kind::Array => {
                 cursor.batch_size = Some(0);
@@ -259,7 +277,7 @@ impl Visitor for Picker<'_> {
         }
         match kind {
             Kind::Object => cursor.within = Node::Message,
-            _ => (self.each)(Message::default()),
+            _ => (self.each)(&cursor.message),
         }
         kind == Kind::Object
     }
@@ -296,7 +314,7 @@ impl Visitor for Picker<'_> {
     fn close(&mut self, _end: usize) {
         let cursor = &mut *self.cursor;
         if cursor.within == Node::Message {
-            (self.each)(mem::take(&mut cursor.message));
+            (self.each)(&cursor.message);
         }
         cursor.within = cursor.within.parent();
     }

@@ -71,6 +71,9 @@ impl Scanner {
                 *input = rest;
                 continue;
             }
+            if self.within == Within::Name && self.word.len == 0 && self.skip_usual_start(input) {
+                continue;
+            }
             let ends_line = matches!(byte, b'\r' | b'\n');
             let piece = match self.within {
                 Within::Name if ends_line || byte == b':' => self.end_name(input, ends_line),
@@ -103,6 +106,20 @@ impl Scanner {
                 return piece;
             }
         }
+    }
+
+    /// Takes at once what starts nearly every line, when the chunk has all of it.
+    fn skip_usual_start(&mut self, input: &mut &[u8]) -> bool {
+        if let Some(rest) = input.strip_prefix(b"event: message\n") {
+            (*input, self.has_other_type) = (rest, false);
+        } else if let Some(rest) = input.strip_prefix(b"data: ").filter(|_| !self.has_data) {
+            (*input, self.has_data) = (rest, true);
+            self.within = Within::Value(Field::Data);
+        } else {
+            return false;
+        }
+        self.past_first_line = true;
+        true
     }
 
     fn end_name(&mut self, input: &mut &[u8], ends_line: bool) -> Option<Piece<'static>> {

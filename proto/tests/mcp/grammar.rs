@@ -11,7 +11,7 @@ use crate::{chunks, seeded, sizes};
 
 fn scan(bytes: &[u8], sizes: &[usize]) -> Result<(), Error> {
     let mut reader = Reader::of_request();
-    chunks(bytes, sizes).try_for_each(|chunk| reader.feed(chunk, &mut drop))?;
+    chunks(bytes, sizes).try_for_each(|chunk| reader.feed(chunk, &mut |_| ()))?;
     reader.finish()
 }
 

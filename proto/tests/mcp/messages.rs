@@ -13,7 +13,9 @@ use crate::{chunks, seeded, sizes};
 fn read(mut reader: Reader, bytes: &[u8], sizes: &[usize]) -> (Vec<Message>, Option<u64>) {
     let mut messages = Vec::new();
     for chunk in chunks(bytes, sizes) {
-        reader.feed(chunk, &mut |one| messages.push(one)).unwrap();
+        reader
+            .feed(chunk, &mut |one| messages.push(one.clone()))
+            .unwrap();
     }
     reader.finish().unwrap();
     (messages, reader.batch_size())

@@ -6,6 +6,9 @@ use super::string::{Decoder, plain_run};
 use super::{Error, Kind, Visitor};
 use crate::mcp::{BOM, Text};
 
+/// The most bytes of a string that are handed over without the decoder.
+const SHORT_STRING: usize = 128;
+
 /// Reads one JSON document from chunks of any size.
 #[derive(Debug, Default)]
 pub struct Scanner {
@@ -61,6 +64,15 @@ impl Scanner {
             self.error.get_or_insert(Error::Malformed);
         }
         self.error.map_or(Ok(()), Err)
+    }
+
+    /// Starts on another document.
+    pub fn restart(&mut self) {
+        match self.is_complete() {
+            // A whole document leaves nothing else behind.
+            true => self.state = State::Start,
+            false => *self = Self::default(),
+        }
     }
 
     /// Whether the document has ended, with no error so far.
@@ -232,7 +244,9 @@ impl Scanner {
     #[inline(always)]
     fn plain_string<'a>(&self, chunk: &'a [u8], at: usize) -> Result<&'a [u8], usize> {
         let rest = chunk.get(at..).unwrap_or_default();
-        match rest.split_at_checked(plain_run(rest)) {
+        // The decoder skips a long string faster.
+        let near = rest.get(..SHORT_STRING).unwrap_or(rest);
+        match rest.split_at_checked(plain_run(near)) {
             Some((string, [b'"', ..])) => Ok(string),
             Some((run, _)) if !self.is_reading() => Err(at + run.len()),
             _ => Err(at),

@@ -10,6 +10,9 @@ use crate::mcp::Text;
 /// Stands for a lone surrogate: it is invalid in UTF-8, as the surrogate is.
 const LONE_SURROGATE: &[u8] = b"\xff";
 
+/// How many bytes of a skipped string are checked at once.
+const GROUP: usize = 64;
+
 /// How many leading bytes are neither a quote, a backslash nor a control character.
 #[inline]
 pub fn plain_run(bytes: &[u8]) -> usize {
@@ -32,21 +35,33 @@ pub fn short_plain_run(bytes: &[u8]) -> usize {
 }
 
 fn long_plain_run(bytes: &[u8]) -> usize {
-    let (blocks, _) = bytes.as_chunks::<16>();
-    let (groups, _) = blocks.as_chunks::<4>();
-    let is_plain = |[a, b, c, d]: &&[[u8; 16]; 4]| {
-        (special(a) | special(b) | special(c) | special(d)).to_bitmask() == 0
-    };
-    let plain_blocks = 4 * groups.iter().take_while(is_plain).count();
-    for (index, block) in blocks.iter().enumerate().skip(plain_blocks) {
-        let mask = special(block).to_bitmask();
-        if mask != 0 {
-            return 16 * index + mask.trailing_zeros() as usize;
+    let (blocks, tail) = bytes.as_chunks();
+    let mut start = 0;
+    for block in blocks {
+        match special(block).to_bitmask() {
+            0 => start += 16,
+            mask => return start + mask.trailing_zeros() as usize,
         }
     }
-    let tail = bytes.iter().skip(16 * blocks.len());
-    let plain_tail = tail.take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' '));
-    16 * blocks.len() + plain_tail.count()
+    start
+        + tail
+            .iter()
+            .take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' '))
+            .count()
+}
+
+/// One bit for each byte that ends a plain run.
+#[inline]
+fn special_bits(group: &[u8; GROUP]) -> u64 {
+    let [a, b, c, d] = group.as_chunks().0 else {
+        return 0;
+    };
+    let (a, b, c, d) = (special(a), special(b), special(c), special(d));
+    if (a | b | c | d).to_bitmask() == 0 {
+        return 0;
+    }
+    let bits = |block: u8x16| u64::from(block.to_bitmask());
+    bits(a) | bits(b) << 16 | bits(c) << 32 | bits(d) << 48
 }
 
 #[inline]
@@ -100,7 +115,7 @@ impl Decoder {
                 self.push(rest.get(..run).unwrap_or_default());
                 at += run;
             } else {
-                at += rest.len() - skip_simple(rest).len();
+                at += simple_run(rest);
             }
             match chunk.get(at) {
                 None => return Ok(None),
@@ -172,21 +187,29 @@ impl Decoder {
     }
 }
 
-/// Skips plain bytes and whole, valid escapes.
-#[inline]
-fn skip_simple(mut rest: &[u8]) -> &[u8] {
-    loop {
-        rest = rest.get(plain_run(rest)..).unwrap_or_default();
-        rest = match rest {
-            [b'\\', b'u', a, b, c, d, after @ ..]
-                if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) =>
-            {
-                after
-            }
-            [b'\\', byte, after @ ..] if simple_escape(*byte).is_some() => after,
-            _ => return rest,
-        };
+/// How many leading bytes are plain or in whole, valid escapes. It may stop early near the end.
+fn simple_run(bytes: &[u8]) -> usize {
+    let rest = |at| bytes.get(at..).unwrap_or_default();
+    let mut start = 0;
+    while let Some(group) = rest(start).first_chunk() {
+        let (mut specials, mut length) = (special_bits(group), GROUP);
+        while specials != 0 {
+            let at = specials.trailing_zeros() as usize;
+            let end = match rest(start + at) {
+                [b'\\', b'u', a, b, c, d, ..]
+                    if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) =>
+                {
+                    at + 6
+                }
+                [b'\\', byte, ..] if simple_escape(*byte).is_some() => at + 2,
+                _ => return start + at,
+            };
+            specials &= u64::MAX.unbounded_shl(end as u32);
+            length = length.max(end);
+        }
+        start += length;
     }
+    start + plain_run(rest(start))
 }
 
 #[inline]
