@@ -32,11 +32,12 @@ def test_the_demo_reports_its_traffic_and_leaves_nothing_running(tmp_path):
     }
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_a_signal_leaves_nothing_running(tmp_path, number):
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_signal_leaves_nothing_running(tmp_path, number, status):
     with Command(module("local.demo", tmp_path), ready_at="Sending") as demo:
+        wait_for(lambda: json_lines(tmp_path / "events.jsonl"), "requests to be under way")
         assert len(demo.processes()) == 4
-        assert demo.stop(number) != 0
+        assert demo.stop(number) == status
         wait_for(lambda: not demo.processes(), "the demo's children to end")
         assert "Traceback" not in demo.log()
 

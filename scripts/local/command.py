@@ -1,11 +1,14 @@
 """What both commands need: a clean end on any signal, and errors without a traceback."""
 
 import asyncio
+import logging
 import os
 import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Coroutine
 from pathlib import Path
+from typing import Any
 
 from stack.process import StackError
 
@@ -22,24 +25,29 @@ def short(path: Path) -> str:
     return str(path) if relative.startswith("..") else relative
 
 
-def _interrupt() -> None:
-    raise KeyboardInterrupt
+def run_aside(work: Coroutine[Any, Any, None]) -> None:
+    """Runs `work` on a thread that Ctrl-C abandons. Cancelled in mid-request, the SDK's client can wait for ever."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    asyncio.run_coroutine_threadsafe(work, loop).result()
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()
 
 
-def _on_signal(*_: object) -> None:
+def _interrupt(*_: object) -> None:
     # A second Ctrl-C must not cut short the stopping of children.
     for number in ENDING:
         signal.signal(number, lambda *_: None)
-    try:
-        # Raised inside one of the SDK's tasks, the interrupt would be wrapped or logged.
-        asyncio.get_running_loop().call_soon_threadsafe(_interrupt)
-    except RuntimeError:
-        _interrupt()
+    # Abandoned clients would report that their server has gone.
+    logging.disable()
+    raise KeyboardInterrupt
 
 
 def run_command(main: Callable[[], None]) -> None:
     for number in ENDING:
-        signal.signal(number, _on_signal)
+        signal.signal(number, _interrupt)
     try:
         main()
     except (StackError, OSError) as error:

@@ -1,6 +1,5 @@
 """`make demo`: sample traffic through a real Envoy and the collector, then the report on it."""
 
-import asyncio
 import secrets
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from local import traffic
-from local.command import run_command, say, short
+from local.command import run_aside, run_command, say, short
 from stack.artifacts import ROOT, collector_binary
 from stack.collector import Collector
 from stack.envoy import Envoy
@@ -42,7 +41,7 @@ class Demo:
 
     def play(self, crowd: tuple[traffic.Visitors, ...]) -> None:
         """Sends the traffic, and waits until the collector has written a span for each request."""
-        asyncio.run(traffic.send(f"{self.envoy.url}/mcp", self.issuer, crowd))
+        run_aside(traffic.send(f"{self.envoy.url}/mcp", self.issuer, crowd))
         requests = self.envoy.stats()["http.mcp.downstream_rq_total"]
         wait_for(
             lambda: self.collector.metrics()["mcp_identity_spans_delivered_total"] >= requests,
