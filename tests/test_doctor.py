@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness.backend import INVALID, UNAUTHENTICATED
+from harness.backend import INVALID, UNAUTHENTICATED, UNAVAILABLE
 from harness.gateway import Gateway
 from harness.mesh import ENVOY_GATEWAY, ISTIO, as_envoy_gateway, as_istio, kustomized, mesh_gateway
 from harness.program import mcp_identity
@@ -124,6 +124,13 @@ def test_backend_refusing(token, answer, words):
     with Gateway(collector=True) as gateway:
         gateway.backend.answer = answer
         Visit(gateway, token, wait=SHORT_WAIT).blames("backend", words)
+
+
+def test_a_backend_that_fails_now_and_then_is_left_in_doubt(token):
+    with Gateway(collector=True) as gateway:
+        answers = [UNAVAILABLE]
+        gateway.backend.answer = lambda _: answers.pop() if answers else None
+        assert Visit(gateway, token).verdicts["backend"] == "warn"
 
 
 def test_a_spool_does_not_hide_a_backend_that_is_down(token, tmp_path):

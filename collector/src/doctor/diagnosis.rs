@@ -253,6 +253,11 @@ impl Evidence<'_> {
                 "backend refusing: it rejected spans as invalid ({rejected} during this check)\n\
                  The collector's log has its reason."
             ))
+        } else if delivered > 0 && export_failures > 0 {
+            doubtful(format!(
+                "spans are delivered, but some exports failed ({export_failures} during this check)\n\
+                 The collector's log has the reason."
+            ))
         } else if delivered > 0 {
             works("the collector delivers spans to its destinations")
         } else if export_failures > 0 {
