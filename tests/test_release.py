@@ -10,7 +10,7 @@ import yaml
 
 from harness.commands import Run, module, output_of
 from release import NAME, VERSION
-from stack.artifacts import ROOT, TOOLS, filter_module, gate_module, program
+from stack.artifacts import ROOT, TOOLS, envoy_binary, filter_module, gate_module, program
 from stack.process import wait_for
 from stack.sdk_client import connect
 
@@ -84,6 +84,10 @@ def test_the_archive_runs_the_main_job(unpacked, sample_server):
         asyncio.run(search(f"{run.url}/mcp"))
         wait_for(lambda: "claude-code 2.1.280" in run.log(), "the call to be shown")
     assert "claude-code" in output_of("dist/mcp-identity", "report", ".local/spans.jsonl", cwd=unpacked)
+
+
+def test_envoy_accepts_the_example_unedited(unpacked):
+    assert "OK" in output_of(envoy_binary(), "--mode", "validate", "-c", "envoy/envoy.yaml", cwd=unpacked)
 
 
 def test_the_program_describes_itself(unpacked):

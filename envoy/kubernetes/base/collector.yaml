@@ -7,6 +7,8 @@ listen:
   max_connection_age: 2m
 forward:
   url: http://otel-collector.observability.svc.cluster.local:4317 # CHANGE
+# A request here that has no record counts as having bypassed the filter, which an alert watches.
+mcp_paths: [/mcp] # CHANGE
 pseudonyms:
   key_file: /etc/mcp-identity/secret/key
 limits:
