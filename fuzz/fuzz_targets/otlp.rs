@@ -62,6 +62,7 @@ fuzz_target!(|input: &[u8]| {
     let (enricher, insights) = &*STAGES;
     let mut lease = Budget::new(usize::MAX).admit().unwrap();
     let enriched = enricher.enrich(&sent, insights, &mut lease, &mut drop).unwrap();
+    assert!(!enricher.leaves_alone(&sent) || request::items(&sent).eq(request::items(&enriched.request)));
     let mut out = enriched.request.clone();
     if bad_strings > 0 || enriched.needs_check {
         out.clear();

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 
-use self::spares::Spares;
+pub use self::spares::Spares;
 
 /// What a request costs beside its bytes: its stream, its task and its place in a queue.
 const REQUEST_OVERHEAD: usize = 4096;
@@ -85,7 +85,7 @@ impl Lease {
             .give(std::mem::replace(buffer, next.into()).bytes);
     }
 
-    /// Takes `more` bytes before they are allocated. A request turns large only while three quarters
+    /// Takes `more` bytes before they are allocated. A request turns large only while two thirds
     /// of the budget are free, which keeps room for small ones.
     pub fn grow(&mut self, more: usize) -> Result<(), Exhausted> {
         let Budget { limit, held, .. } = &*self.budget;
@@ -93,7 +93,7 @@ impl Lease {
             return Err(Exhausted::ForGood);
         }
         let turns_large = self.size < LARGE && self.size + more >= LARGE;
-        if turns_large && held.load(Relaxed) - self.size > limit / 4 {
+        if turns_large && held.load(Relaxed) - self.size > limit / 3 {
             return Err(Exhausted::ForNow);
         }
         let add = |held: usize| Some(held + more).filter(|total| total <= limit);
@@ -197,7 +197,7 @@ mod tests {
     fn large_requests_are_shed_before_small_ones() {
         let budget = Budget::new(16 << 20);
         let mut first = budget.admit().unwrap();
-        first.grow(5 << 20).unwrap();
+        first.grow(6 << 20).unwrap();
         assert_eq!(budget.admit().unwrap().grow(LARGE), Err(Exhausted::ForNow));
         assert_eq!(budget.admit().unwrap().grow(8000), Ok(()));
         assert_eq!(first.grow(5 << 20), Ok(()));

@@ -37,7 +37,7 @@ impl File {
     pub(super) fn parse(&self) -> anyhow::Result<Config> {
         let mut track = serde_path_to_error::Track::new();
         let config = serde_saphyr::with_deserializer_from_str(&self.text, |yaml| {
-            super::section(serde_path_to_error::Deserializer::new(yaml, &mut track))
+            super::or_default(serde_path_to_error::Deserializer::new(yaml, &mut track))
         });
         config.map_err(|error| {
             let key = track.path().to_string();

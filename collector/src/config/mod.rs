@@ -21,8 +21,8 @@ use crate::insight::{CountingConfig, EventsConfig, MetricsConfig};
 
 const MIB: usize = 1 << 20;
 
-/// A section whose keys are all commented out is null, and means the defaults.
-fn section<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+/// A section or list whose lines are all commented out is null, and means the default.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     yaml: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(yaml).map(Option::unwrap_or_default)
@@ -32,28 +32,29 @@ fn section<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub listen: Listen,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub forward: Forward,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub output: Output,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub spool: Spool,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub limits: Limits,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub pseudonyms: Pseudonyms,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub privacy: Privacy,
     /// Path prefixes under which Envoy's spans are MCP spans even with no record.
+    #[serde(deserialize_with = "or_default")]
     pub mcp_paths: Vec<UrlPath>,
     pub rules: Option<PathBuf>,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub events: EventsConfig,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub metrics: MetricsConfig,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub counting: CountingConfig,
     pub log_level: values::LogLevel,
 }
@@ -65,7 +66,7 @@ pub struct Listen {
     pub http: Address,
     pub admin: Address,
     pub token_file: Option<PathBuf>,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub tls: ServerTls,
     pub max_connection_age: Period,
 }
@@ -97,12 +98,13 @@ pub struct ServerTls {
 pub struct Forward {
     pub url: Option<Url>,
     pub protocol: Option<Protocol>,
+    #[serde(deserialize_with = "or_default")]
     pub headers: Headers,
     pub compression: Option<Compression>,
     pub timeout: Option<Period>,
     pub max_request_size: Option<Size>,
     pub concurrency: Option<NonZeroUsize>,
-    #[serde(deserialize_with = "section")]
+    #[serde(deserialize_with = "or_default")]
     pub tls: ClientTls,
 }
 
@@ -165,13 +167,18 @@ impl Default for Limits {
 pub struct Pseudonyms {
     pub disabled: bool,
     pub key_file: Option<PathBuf>,
+    #[serde(deserialize_with = "or_default")]
     pub retired_key_files: Vec<PathBuf>,
     /// These three hold raw identifiers as the `mcp.auth.*` attributes do, which always count.
+    #[serde(deserialize_with = "or_default")]
     pub issuer_attributes: Vec<String>,
+    #[serde(deserialize_with = "or_default")]
     pub subject_attributes: Vec<String>,
+    #[serde(deserialize_with = "or_default")]
     pub tenant_attributes: Vec<String>,
     /// The issuer of a subject that comes without one.
     pub default_issuer: Option<values::Issuer>,
+    #[serde(deserialize_with = "or_default")]
     pub also_write: Vec<Alias>,
 }
 
@@ -194,5 +201,6 @@ pub struct Privacy {
     pub keep_payloads: bool,
     pub keep_raw_user_agent: bool,
     /// Further attributes to remove. A final `*` matches any ending.
+    #[serde(deserialize_with = "or_default")]
     pub remove: Vec<String>,
 }

@@ -29,7 +29,7 @@ pub fn start(exporter: Exporter) -> Queue {
         flights: JoinSet::new(),
     };
     tokio::spawn(batcher.run());
-    super::queue(queue, |part| part)
+    super::queue(queue)
 }
 
 struct Batcher {

@@ -39,7 +39,7 @@ pub fn start_output(mut file: LineFile, stats: Arc<Stats>) -> Queue {
             .drain(..)
             .for_each(|part| part.refused(refusal.clone()));
     });
-    super::queue(writer, |part| part)
+    super::queue(writer)
 }
 
 /// A failure here refuses nothing: events are made once, so a retry would not bring them back.

@@ -32,8 +32,8 @@ use crate::stats::Stats;
 /// Where parts go. One that cannot be queued is dropped, which refuses it.
 type Queue = Arc<dyn Fn(Part) + Send + Sync>;
 
-fn queue<T: Send + 'static>(sender: UnboundedSender<T>, wrap: fn(Part) -> T) -> Queue {
-    Arc::new(move |part| drop(sender.send(wrap(part))))
+fn queue(sender: UnboundedSender<Part>) -> Queue {
+    Arc::new(move |part| drop(sender.send(part)))
 }
 
 pub struct Destinations {

@@ -1,28 +1,28 @@
 //! Enriches a trace request on its wire bytes: MCP spans are rewritten, and the rest is copied.
 
 mod attributes;
+mod cleaner;
 mod describe;
 mod facts;
 mod field;
 mod names;
-mod printable;
+mod origin;
 mod query;
 mod roles;
 mod scrub;
 mod span;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
 
-use mcp_identity_proto::otlp::attribute;
+use mcp_identity_proto::otlp::attribute::Pair;
 use mcp_identity_proto::otlp::request::{CONTENTS, DESCRIPTION, RESOURCES};
 use mcp_identity_proto::otlp::wire::{self, Field, Value as Wire};
+use memchr::memmem::Finder;
 
 use self::roles::Roles;
 use self::scrub::{Scrubber, Shape};
 use self::span::SpanWriter;
-use self::survey::{Kind, survey};
 use crate::budget::{Exhausted, Lease};
 use crate::config::{Alias, Config, Privacy, UrlPath};
 use crate::family::Rules;
@@ -35,6 +35,7 @@ const SPANS_A_BATCH: usize = 1024;
 
 pub struct Enricher {
     roles: Roles,
+    prefix: Finder<'static>,
     privacy: Privacy,
     mcp_paths: Vec<UrlPath>,
     default_issuer: Option<String>,
@@ -62,6 +63,7 @@ impl Enricher {
         aliases.dedup();
         Self {
             roles: Roles::new(&config.privacy, pseudonyms),
+            prefix: Finder::new(origin::PREFIX),
             privacy: config.privacy.clone(),
             mcp_paths: config.mcp_paths.clone(),
             default_issuer: pseudonyms.default_issuer.clone().map(|issuer| issuer.0),
@@ -77,12 +79,8 @@ impl Enricher {
         let is_clean = |shape, message| {
             wire::children(message, DESCRIPTION).all(|about| scrubber.is_clean(shape, about))
         };
-        let is_clean_span = |span| {
-            matches!(
-                survey(span, &self.mcp_paths, Some(&scrubber)),
-                Kind::Other { clean: true }
-            )
-        };
+        let is_clean_span =
+            |span| scrubber.is_clean(Shape::SPAN, span) && !origin::is_under(span, &self.mcp_paths);
         wire::children(request, RESOURCES).all(|resource| {
             let is_clean_scope = |scope| {
                 wire::children(scope, CONTENTS).all(is_clean_span) && is_clean(Shape::SCOPE, scope)
@@ -174,14 +172,15 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn span(&mut self, field: Field<'a>, span: &'a [u8], out: &mut Vec<u8>) -> Walked {
-        let Kind::Mcp(origin, record) = survey(span, &self.enricher.mcp_paths, None) else {
+        let start = out.len();
+        let may_be_mcp =
+            !self.enricher.mcp_paths.is_empty() || self.enricher.prefix.find(span).is_some();
+        let write = |out: &mut Vec<u8>| self.writer.write(span, &mut self.batch, out);
+        if !(may_be_mcp && wire::put_nested_like(out, field.number, span.len(), write)) {
+            out.truncate(start);
             self.scrubber.put_message(Shape::SPAN, field, span, out);
             return Ok(());
-        };
-        wire::put_nested_like(out, field.number, span.len(), |out| {
-            self.writer
-                .write(span, origin, record, &mut self.batch, out)
-        });
+        }
         self.batched += 1;
         if self.batched.is_multiple_of(SPANS_A_BATCH) {
             (self.emit)(std::mem::replace(&mut self.batch, self.insights.batch()).finish());
@@ -223,10 +222,8 @@ fn rewrite<'a>(
 fn service_name(resource_spans: &[u8]) -> Option<&str> {
     let attributes = wire::children(resource_spans, DESCRIPTION)
         .flat_map(|resource| wire::children(resource, field::RESOURCE_ATTRIBUTE));
-    attributes.map(attribute::read).find_map(|pair| match pair {
-        (b"service.name", attribute::Value::Text(std::borrow::Cow::Borrowed(name))) => {
-            str::from_utf8(name).ok()
-        }
-        _ => None,
-    })
+    let name = attributes
+        .map(Pair::read)
+        .find(|pair| pair.key == b"service.name")?;
+    str::from_utf8(name.text()?).ok()
 }

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use foldhash::HashMap;
 
 /// A name of 4 to 32 bytes. Its first and last bytes, which may overlap, cover all of it.
-#[derive(PartialEq, Eq)]
+#[derive(Eq)]
 struct Packed {
     length: usize,
     words: [u64; 4],
@@ -35,6 +35,15 @@ impl Packed {
             length: name.len(),
             words: [first, second, third, last],
         })
+    }
+}
+
+/// Word by word, in registers: the derived comparison goes through memory, and stalls.
+impl PartialEq for Packed {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let ([a, b, c, d], [e, f, g, h]) = (self.words, other.words);
+        self.length == other.length && a == e && d == h && b == f && c == g
     }
 }
 

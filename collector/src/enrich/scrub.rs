@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-use mcp_identity_proto::otlp::attribute::{self, Value};
+use mcp_identity_proto::otlp::attribute::{self, Pair, Value};
 use mcp_identity_proto::otlp::wire::{self, Field, Value as Wire};
 use mcp_identity_proto::sanitise::{self, LONG};
 
 use super::field;
+use super::origin::PREFIX;
 use super::query::{self, Cut};
 use super::roles::{Role, Roles};
+use super::vocabulary::QUERIES;
 use crate::config::Privacy;
 
 /// A shorter identifier, such as `1`, equals unrelated values by chance.
@@ -33,7 +35,8 @@ impl Shape {
     }
 
     /// The shape of the message in field `number`, if that has anything to scrub.
-    fn inner(self, number: u32) -> Option<Self> {
+    #[inline(always)]
+    pub fn inner(self, number: u32) -> Option<Self> {
         match number {
             _ if self != Self::SPAN => None,
             field::EVENT => Some(Self::new(field::EVENT_ATTRIBUTE, field::EVENT_NAME)),
@@ -48,7 +51,8 @@ impl Shape {
 pub enum Fate<'v> {
     Kept,
     Removed,
-    Replaced(Value<'v>),
+    /// Boxed to keep the usual answers in a register.
+    Replaced(Box<Value<'v>>),
 }
 
 #[derive(Clone, Copy)]
@@ -94,39 +98,46 @@ impl<'s> Scrubber<'s> {
     }
 
     /// Appends one field of a message of this shape.
-    #[inline]
     pub fn put_field(&self, shape: Shape, field: Field<'_>, out: &mut Vec<u8>) {
-        let Wire::Bytes(bytes) = field.value else {
-            return out.extend_from_slice(field.raw);
-        };
-        if field.number == shape.attribute {
-            let (key, value) = attribute::read(bytes);
-            match self.fate(key, self.role(key), &value) {
-                Fate::Kept => out.extend_from_slice(field.raw),
-                Fate::Removed => {}
-                Fate::Replaced(value) => attribute::put(out, field.number, key, &value),
+        match (field.value, shape.inner(field.number)) {
+            (Wire::Bytes(bytes), _) if field.number == shape.attribute => {
+                let pair = Pair::read(bytes);
+                match self.fate(pair, self.role(pair.key)) {
+                    Fate::Kept => out.extend_from_slice(field.raw),
+                    Fate::Removed => {}
+                    Fate::Replaced(value) => attribute::put(out, field.number, pair.key, &value),
+                }
             }
-        } else if field.number == shape.text
-            && let Some(text) = query::cut_text(bytes, self.cut())
-        {
-            wire::put(out, field.number, Wire::Bytes(&text));
-        } else if let Some(inner) = shape.inner(field.number) {
-            self.put_message(inner, field, bytes, out);
-        } else {
-            out.extend_from_slice(field.raw);
+            (Wire::Bytes(text), _) if field.number == shape.text => {
+                self.put_text(field.number, text, out)
+            }
+            (Wire::Bytes(bytes), Some(inner)) => self.put_message(inner, field, bytes, out),
+            _ => out.extend_from_slice(field.raw),
         }
     }
 
+    /// Appends free text, such as a name, as field `number`.
+    pub fn put_text(&self, number: u32, text: &[u8], out: &mut Vec<u8>) {
+        if !text.is_empty() {
+            let cut = query::cut_text(text, self.cut());
+            wire::put(out, number, Wire::Bytes(cut.as_deref().unwrap_or(text)));
+        }
+    }
+
+    /// Whether a message stays as it is, and has no `mcp.` attribute that might make it MCP.
     pub fn is_clean(&self, shape: Shape, message: &[u8]) -> bool {
         for field in wire::fields(message) {
             let Wire::Bytes(bytes) = field.value else {
                 continue;
             };
             let clean = if field.number == shape.attribute {
-                let (key, value) = attribute::read(bytes);
-                self.keeps(key, &value)
+                let pair = Pair::read(bytes);
+                !(shape == Shape::SPAN && pair.key.starts_with(PREFIX))
+                    && matches!(self.fate(pair, self.role(pair.key)), Fate::Kept)
+            } else if field.number == shape.text {
+                query::cut_text(bytes, self.cut()).is_none()
             } else {
-                self.keeps_field(shape, field.number, bytes)
+                (shape.inner(field.number)).is_none_or(|inner| self.is_clean(inner, bytes))
             };
             if !clean {
                 return false;
@@ -135,27 +146,10 @@ impl<'s> Scrubber<'s> {
         true
     }
 
-    /// Whether an attribute stays as it is.
-    #[inline(always)]
-    pub fn keeps(&self, key: &[u8], value: &Value<'_>) -> bool {
-        matches!(self.fate(key, self.role(key), value), Fate::Kept)
-    }
-
-    /// Whether a field that is no attribute stays as it is.
-    #[inline(always)]
-    pub fn keeps_field(&self, shape: Shape, number: u32, bytes: &[u8]) -> bool {
-        if number == shape.text {
-            return query::cut_text(bytes, self.cut()).is_none();
-        }
-        shape
-            .inner(number)
-            .is_none_or(|inner| self.is_clean(inner, bytes))
-    }
-
     #[inline(always)]
     fn role(&self, key: &[u8]) -> Role {
         // An `mcp.` name shows what it holds wherever it stands, as in another span's event.
-        if self.privacy.is_some() || key.starts_with(b"mcp.") {
+        if self.privacy.is_some() || key.starts_with(PREFIX) {
             return self.roles.meaning(key).role;
         }
         match self.roles.listed_role(key) {
@@ -172,70 +166,65 @@ impl<'s> Scrubber<'s> {
     }
 
     #[inline(always)]
-    pub fn fate<'v>(&self, key: &[u8], role: Role, value: &'v Value<'_>) -> Fate<'v> {
-        match role {
-            Role::Harmless | Role::HttpMethod | Role::HttpStatus | Role::Component => Fate::Kept,
+    pub fn fate<'v>(&self, pair: Pair<'v>, role: Role) -> Fate<'v> {
+        match (role, pair.text()) {
+            (Role::Harmless | Role::HttpMethod | Role::HttpStatus | Role::Component, _) => {
+                Fate::Kept
+            }
             _ if role.is_raw_identity() || role.is_private() => Fate::Removed,
-            _ => self.fate_by_value(key, role, value),
+            (_, Some(text)) => self.fate_of_text(pair.key, text, role),
+            (_, None) => self.fate_of_other_type(pair, role),
         }
     }
 
-    fn fate_by_value<'v>(&self, key: &[u8], role: Role, value: &'v Value<'_>) -> Fate<'v> {
-        let Some(text) = value.as_bytes() else {
-            return self.fate_of_other_type(key, role, value);
-        };
+    fn fate_of_text<'v>(&self, key: &[u8], text: &'v [u8], role: Role) -> Fate<'v> {
+        let is_a_query = || QUERIES.iter().any(|name| name.as_bytes() == key);
         let replacement = match role {
             Role::Url => query::cut_url(text, self.cut()).map(Cow::Borrowed),
             Role::UserAgent | Role::StandIn(_) if self.sanitises(role) => {
                 match sanitise::text(text, LONG) {
                     None => return Fate::Removed,
-                    Some(clean) if clean.as_bytes() == text => None,
+                    Some(clean) if clean.len() == text.len() => None,
                     Some(clean) => Some(Cow::Owned(clean.into_owned().into_bytes())),
                 }
             }
             _ if self.repeats_identifier(key, text) => return Fate::Removed,
-            _ if matches!(key, b"url.query" | b"http.query" | b"http.query.string")
-                && query::is_secret(text) =>
-            {
-                return Fate::Removed;
-            }
+            _ if is_a_query() && query::is_secret(text) => return Fate::Removed,
             _ => query::cut_text(text, self.cut()).map(Cow::Owned),
         };
-        replacement.map_or(Fate::Kept, |text| Fate::Replaced(Value::Text(text)))
+        replacement.map_or(Fate::Kept, |text| Fate::Replaced(Value::Text(text).into()))
     }
 
-    fn fate_of_other_type<'v>(&self, key: &[u8], role: Role, value: &'v Value<'_>) -> Fate<'v> {
-        match value {
-            Value::Int(number) if self.privacy.is_some() && role == Role::Unknown => {
-                match self.repeats_identifier(key, number.to_string().as_bytes()) {
-                    true => Fate::Removed,
-                    false => Fate::Kept,
-                }
-            }
-            // Headers are recorded as lists.
-            Value::Encoded(_) if key.starts_with(b"http.") => {
-                let items = || {
-                    value
-                        .texts()
-                        .into_iter()
-                        .flatten()
-                        .map(|text| Value::Text(text.into()))
-                };
-                if items().all(|item| matches!(self.fate(key, role, &item), Fate::Kept)) {
-                    return Fate::Kept;
-                }
-                let kept = items().take(MAX_HEADER_VALUES).filter_map(|item| {
-                    let text = match self.fate(key, role, &item) {
-                        Fate::Kept => item.as_bytes()?.to_vec(),
-                        Fate::Removed => return None,
-                        Fate::Replaced(text) => text.as_bytes()?.to_vec(),
-                    };
-                    Some(Value::Text(text.into()))
-                });
-                Fate::Replaced(Value::List(kept.collect()))
-            }
-            _ => Fate::Kept,
+    fn fate_of_other_type<'v>(&self, pair: Pair<'v>, role: Role) -> Fate<'v> {
+        let is_the_user =
+            |number: i64| self.repeats_identifier(pair.key, number.to_string().as_bytes());
+        if role == Role::Unknown
+            && self.privacy.is_some()
+            && pair.integer().is_some_and(is_the_user)
+        {
+            return Fate::Removed;
         }
+        // Headers are recorded as lists.
+        let items = || {
+            pair.key
+                .starts_with(b"http.")
+                .then(|| pair.texts())
+                .flatten()
+                .into_iter()
+                .flatten()
+        };
+        let fate = |text| self.fate_of_text(pair.key, text, role);
+        if items().all(|text| matches!(fate(text), Fate::Kept)) {
+            return Fate::Kept;
+        }
+        let kept = items()
+            .take(MAX_HEADER_VALUES)
+            .filter_map(|text| match fate(text) {
+                Fate::Kept => Some(Value::Text(text.into())),
+                Fate::Removed => None,
+                Fate::Replaced(value) => Some(*value),
+            });
+        Fate::Replaced(Value::List(kept.collect()).into())
     }
 
     fn sanitises(&self, role: Role) -> bool {

@@ -1,39 +1,29 @@
 //! Rewrites an MCP span, and describes its call.
 
-use std::borrow::Cow;
-
 use mcp_identity_proto::attr;
-use mcp_identity_proto::otlp::attribute::{self, Value};
+use mcp_identity_proto::otlp::attribute::{self, Pair};
 use mcp_identity_proto::otlp::record;
 use mcp_identity_proto::otlp::wire::{self, Field, Value as Wire};
 
-use super::attributes::{Attributes, Other};
-use super::describe::{Computed, describe};
+use super::attributes::{Attributes, Other, Scratch};
+use super::describe::{Identifier, describe};
 use super::facts::Facts;
-use super::printable::Printable;
-use super::roles::{TEXTS, Text};
+use super::origin::Evidence;
+use super::roles::TEXTS;
 use super::scrub::{Fate, Scrubber, Shape};
 use super::{Enricher, field};
-use crate::call::{Call, Origin, SpanLink};
+use crate::call::{Call, Origin};
 use crate::family::Rules;
 use crate::insight::Batch;
-use crate::pseudonym::{Key, KeyId, Pid};
+use crate::pseudonym::Key;
 
-/// The fields of a span that are read.
+/// The parts of a span that are written only once its attributes are known.
 #[derive(Default)]
-struct Outline<'a> {
-    link: SpanLink,
+struct Deferred<'a> {
     name: &'a [u8],
-    start: u64,
-    end: u64,
     dropped: u64,
-}
-
-impl Outline<'_> {
-    /// Envoy's second span for a request, which repeats the first one's tags.
-    fn is_upstream(&self) -> bool {
-        self.name.starts_with(b"router ") && self.name.ends_with(b" egress")
-    }
+    /// The span from its first event, link or status on.
+    tail: &'a [u8],
 }
 
 /// Rewrites the MCP spans of one request.
@@ -41,7 +31,7 @@ pub struct SpanWriter<'a> {
     enricher: &'a Enricher,
     key: Option<&'a Key>,
     rules: &'a Rules,
-    attributes: Attributes<'a>,
+    scratch: Scratch,
     /// The resource's `service.name`.
     pub service: Option<&'a str>,
     pub invalid_records: u64,
@@ -55,69 +45,78 @@ impl<'a> SpanWriter<'a> {
             enricher,
             key,
             rules,
-            attributes: Attributes::new(&enricher.roles),
+            scratch: Scratch::default(),
             service: None,
             invalid_records: 0,
             saw_escape: false,
         }
     }
 
-    /// Appends the span's new contents, and tells `insight` of its call.
-    pub fn write(
+    /// Appends an MCP span's new contents, and tells `insight` of its call.
+    ///
+    /// Any other span gives `false`, and what was appended for it must be dropped.
+    pub fn write(&mut self, span: &[u8], insight: &mut Batch<'_>, out: &mut Vec<u8>) -> bool {
+        let start = out.len();
+        self.attempt(span, true, insight, out)
+            .unwrap_or_else(|BadRecord| {
+                self.invalid_records += 1;
+                out.truncate(start);
+                matches!(self.attempt(span, false, insight, out), Ok(true))
+            })
+    }
+
+    fn attempt(
         &mut self,
-        span: &'a [u8],
-        origin: Origin,
-        record: Option<Value<'a>>,
+        span: &[u8],
+        with_record: bool,
         insight: &mut Batch<'_>,
         out: &mut Vec<u8>,
-    ) {
-        let outline = self.read(span);
-        if record.is_some_and(|record| !self.read_record(record)) {
-            self.invalid_records += 1;
-            self.read(span);
-        }
-        if outline.is_upstream() {
-            insight.upstream_span(&outline.link);
-            return self.write_upstream(span, out);
-        }
-        self.drop_unsafe_identity(origin);
-
-        let scrubber = self.scrubber();
-        let mut facts = Facts::default();
-        for other in &self.attributes.others {
-            facts.note(other, &scrubber, self.attributes.record);
-        }
-        let lists = std::mem::take(&mut facts.lists);
-        let computed = Computed::new(
-            &self.attributes,
-            &facts,
-            self.key,
-            self.enricher.default_issuer.as_deref(),
-        );
-        let call = Call {
-            link: outline.link,
-            origin,
-            start_unix_nanos: outline.start,
-            end_unix_nanos: outline.end,
-            service: self.service,
-            ..describe(&self.attributes, &facts, lists, &computed, self.rules)
+    ) -> Result<bool, BadRecord> {
+        let (enricher, start) = (self.enricher, out.len());
+        let mut attributes = Attributes::new(&enricher.roles, &mut self.scratch);
+        let (mut call, mut evidence) = (Call::default(), Evidence::default());
+        let deferred = read(span, &mut attributes, &mut evidence, &mut call, out);
+        let Some(origin) = evidence.origin(span, &enricher.mcp_paths) else {
+            return Ok(false);
         };
-        let rename = call
-            .method
-            .filter(|_| origin == Origin::Record || facts.from_envoy);
+        if let Some(record) = evidence.record.filter(|_| with_record) {
+            let text = record.text().ok_or(BadRecord)?;
+            self.saw_escape |= memchr::memchr(b'\\', text).is_some();
+            attributes.cleaner.note_record(text);
+            record::visit(text, &mut attributes)
+                .then_some(())
+                .ok_or(BadRecord)?;
+        }
+        let identifiers = [attributes.identity.subject, attributes.identity.tenant];
+        let scrubber = Scrubber::strict(&enricher.roles, &enricher.privacy, identifiers);
 
-        for field in wire::fields(span) {
-            let replaced = matches!(field.number, field::ATTRIBUTE | field::DROPPED_ATTRIBUTES)
-                || field.number == field::NAME && rename.is_some();
-            if !replaced {
-                scrubber.put_field(Shape::SPAN, field, out);
-            }
+        // Envoy's second span for a request repeats the first one's tags. It gains nothing, or a
+        // backend would count the call twice.
+        if deferred.name.starts_with(b"router ") && deferred.name.ends_with(b" egress") {
+            insight.upstream_span(&call.link);
+            out.truncate(start);
+            wire::fields(span).for_each(|field| scrubber.put_field(Shape::SPAN, field, out));
+            return Ok(true);
         }
-        if let Some(method) = rename {
-            put_name(method, call.tool.or(call.prompt), out);
+
+        (call.origin, call.service) = (origin, self.service);
+        let facts = Facts::gather(&attributes.others, &mut call, attributes.cleaner, &scrubber);
+        let identifier = Identifier {
+            key: self.key,
+            default_issuer: enricher.default_issuer.as_deref(),
+        };
+        identifier.apply(&mut attributes, &facts, origin, &scrubber);
+        describe(&mut call, &attributes, &facts, self.rules);
+
+        match call
+            .method
+            .filter(|_| origin == Origin::Record || facts.from_envoy)
+        {
+            Some(method) => put_name(method, call.tool.or(call.prompt), out),
+            None => scrubber.put_text(field::NAME, deferred.name, out),
         }
-        self.put_attributes(&call, &scrubber, out);
-        let dropped = outline.dropped.saturating_add(self.attributes.dropped);
+        put_attributes(&attributes, &call, &enricher.aliases, &scrubber, out);
+        let dropped = deferred.dropped.saturating_add(attributes.dropped);
         if dropped > 0 {
             wire::put(
                 out,
@@ -125,129 +124,60 @@ impl<'a> SpanWriter<'a> {
                 Wire::Varint(dropped.min(u32::MAX.into())),
             );
         }
-        insight.call(&call, &|text| self.key.map(|key| key.correlate(text)));
-    }
-
-    #[inline(never)]
-    fn read(&mut self, span: &'a [u8]) -> Outline<'a> {
-        self.attributes.reset();
-        let mut outline = Outline::default();
-        let link = &mut outline.link;
-        for Field { number, value, raw } in wire::fields(span) {
-            match (number, value) {
-                (field::ATTRIBUTE, Wire::Bytes(bytes)) => {
-                    let (key, value) = attribute::read(bytes);
-                    self.attributes.set(Cow::Borrowed(key), value, Some(raw));
-                }
-                (field::TRACE_ID, Wire::Bytes(id)) => {
-                    link.trace_id = id.try_into().unwrap_or_default()
-                }
-                (field::SPAN_ID, Wire::Bytes(id)) => {
-                    link.span_id = id.try_into().unwrap_or_default()
-                }
-                (field::PARENT_ID, Wire::Bytes(id)) => {
-                    link.parent_id = id.try_into().unwrap_or_default()
-                }
-                (field::NAME, Wire::Bytes(name)) => outline.name = name,
-                (field::START, Wire::Fixed64(time)) => outline.start = time,
-                (field::END, Wire::Fixed64(time)) => outline.end = time,
-                (field::DROPPED_ATTRIBUTES, Wire::Varint(count)) => outline.dropped = count,
-                _ => {}
-            }
-        }
-        outline
-    }
-
-    /// `false` if it is no record, and then some of it may have been taken.
-    #[inline(never)]
-    fn read_record(&mut self, record: Value<'a>) -> bool {
-        let Value::Text(Cow::Borrowed(text)) = record else {
-            return false;
-        };
-        match Printable::new(text) {
-            Some(printable) => self.attributes.record = printable,
-            None => self.saw_escape |= memchr::memchr(b'\\', text).is_some(),
-        }
-        record::visit(text, |key, value| self.attributes.set(key, value, None))
-    }
-
-    fn scrubber(&self) -> Scrubber<'_> {
-        let identity = &self.attributes.identity;
-        let identifiers = [identity.subject.as_deref(), identity.tenant.as_deref()];
-        Scrubber::strict(&self.enricher.roles, &self.enricher.privacy, identifiers)
-    }
-
-    /// The upstream span gains nothing, or a backend would count its call twice.
-    fn write_upstream(&self, span: &[u8], out: &mut Vec<u8>) {
-        let scrubber = self.scrubber();
-        wire::fields(span).for_each(|field| scrubber.put_field(Shape::SPAN, field, out));
-    }
-
-    /// Drops a client id that is the subject, and pseudonyms that no collector ahead of us wrote.
-    fn drop_unsafe_identity(&mut self, origin: Origin) {
-        let attributes = &self.attributes;
-        let identity = &attributes.identity;
-        let from_a_collector = origin != Origin::Record
-            && identity.subject.is_none()
-            && identity.tenant.is_none()
-            && attributes.text(Text::KeyId).is_some_and(KeyId::fits)
-            && [Text::UserPid, Text::AccountPid]
-                .iter()
-                .all(|&pid| attributes.text(pid).is_none_or(Pid::fits));
-        let client_id = attributes.text(Text::ClientId).map(str::as_bytes);
-        let key = attr::AUTH_CLIENT_ID.as_bytes();
-        if client_id.is_some_and(|id| self.scrubber().repeats_identifier(key, id)) {
-            self.attributes.texts[Text::ClientId as usize] = None;
-        }
-        if !from_a_collector {
-            for text in [Text::UserPid, Text::AccountPid, Text::KeyId] {
-                self.attributes.texts[text as usize] = None;
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn put_attributes(&self, call: &Call<'_>, scrubber: &Scrubber<'_>, out: &mut Vec<u8>) {
-        let aliases = call.user_pid.map_or(&[][..], |_| &self.enricher.aliases);
-        for Other {
-            key,
-            value,
-            role,
-            raw,
-        } in &self.attributes.others
+        for field in
+            wire::fields(deferred.tail).filter(|field| Shape::SPAN.inner(field.number).is_some())
         {
-            if aliases.iter().any(|alias| alias.as_bytes() == &**key) {
-                continue;
-            }
-            match (scrubber.fate(key, *role, value), raw) {
-                (Fate::Removed, _) => {}
-                (Fate::Kept, Some(raw)) => out.extend_from_slice(raw),
-                (Fate::Kept, None) => attribute::put(out, field::ATTRIBUTE, key, value),
-                (Fate::Replaced(value), _) => attribute::put(out, field::ATTRIBUTE, key, &value),
-            }
+            scrubber.put_field(Shape::SPAN, field, out);
         }
-        let mut put = |name: &str, text: Option<&str>| {
-            if let Some(text) = text {
-                attribute::put_text(out, field::ATTRIBUTE, name.as_bytes(), text.as_bytes());
-            }
-        };
-        for &(text, name, _) in TEXTS {
-            put(
-                name,
-                match text {
-                    Text::ClientName => call.client_name,
-                    Text::ClientVersion => call.client_version,
-                    Text::SessionHash => call.session_hash,
-                    Text::UserPid => call.user_pid,
-                    Text::AccountPid => call.account_pid,
-                    Text::KeyId => call.key_id,
-                    _ => self.attributes.text(text),
-                },
-            );
+        insight.call(&call, &|text| self.key.map(|key| key.correlate(text)));
+        Ok(true)
+    }
+}
+
+/// The record is not one JSON object, and some of its members may have been taken.
+struct BadRecord;
+
+/// The one pass over a span's fields. Those that enrichment never changes go straight to `out`.
+#[inline(never)]
+fn read<'s>(
+    span: &'s [u8],
+    attributes: &mut Attributes<'s>,
+    evidence: &mut Evidence<'s>,
+    call: &mut Call<'_>,
+    out: &mut Vec<u8>,
+) -> Deferred<'s> {
+    let (mut deferred, mut rest) = (Deferred::default(), span);
+    while let (from_here, Ok(Field { number, value, raw })) = (rest, wire::read_field(&mut rest)) {
+        if let (field::ATTRIBUTE, Wire::Bytes(bytes)) = (number, value) {
+            let pair = Pair::read(bytes);
+            evidence.note(pair);
+            attributes.set(pair, raw);
+            continue;
         }
-        put(attr::CLIENT_FAMILY, Some(call.family));
-        put(attr::CLIENT_VIA, call.via);
-        aliases.iter().for_each(|alias| put(alias, call.user_pid));
+        match (number, value) {
+            (field::NAME, Wire::Bytes(name)) => deferred.name = name,
+            (field::DROPPED_ATTRIBUTES, Wire::Varint(count)) => deferred.dropped = count,
+            _ if Shape::SPAN.inner(number).is_none() => {
+                note_place_and_time(number, value, call);
+                out.extend_from_slice(raw);
+            }
+            _ if deferred.tail.is_empty() => deferred.tail = from_here,
+            _ => {}
+        }
+    }
+    deferred
+}
+
+#[inline(always)]
+fn note_place_and_time(number: u32, value: Wire<'_>, call: &mut Call<'_>) {
+    let link = &mut call.link;
+    match (number, value) {
+        (field::TRACE_ID, Wire::Bytes(id)) => link.trace_id = id.try_into().unwrap_or_default(),
+        (field::SPAN_ID, Wire::Bytes(id)) => link.span_id = id.try_into().unwrap_or_default(),
+        (field::PARENT_ID, Wire::Bytes(id)) => link.parent_id = id.try_into().unwrap_or_default(),
+        (field::START, Wire::Fixed64(time)) => call.start_unix_nanos = time,
+        (field::END, Wire::Fixed64(time)) => call.end_unix_nanos = time,
+        _ => {}
     }
 }
 
@@ -259,4 +189,37 @@ fn put_name(method: &str, target: Option<&str>, out: &mut Vec<u8>) {
         out.push(b' ');
         out.extend_from_slice(target.as_bytes());
     }
+}
+
+#[inline(never)]
+fn put_attributes(
+    attributes: &Attributes<'_>,
+    call: &Call<'_>,
+    aliases: &[&str],
+    scrubber: &Scrubber<'_>,
+    out: &mut Vec<u8>,
+) {
+    let aliases = call.user_pid.map_or(&[][..], |_| aliases);
+    for &Other { pair, role, raw } in &attributes.others {
+        if aliases.iter().any(|alias| alias.as_bytes() == pair.key) {
+            continue;
+        }
+        match scrubber.fate(pair, role) {
+            Fate::Removed => {}
+            Fate::Kept if raw.is_empty() => pair.put(out, field::ATTRIBUTE),
+            Fate::Kept => out.extend_from_slice(raw),
+            Fate::Replaced(value) => attribute::put(out, field::ATTRIBUTE, pair.key, &value),
+        }
+    }
+    let mut put = |name: &str, text: Option<&str>| {
+        if let Some(text) = text {
+            attribute::put_text(out, field::ATTRIBUTE, name.as_bytes(), text.as_bytes());
+        }
+    };
+    for (&(_, name, _), text) in TEXTS.iter().zip(attributes.texts) {
+        put(name, text);
+    }
+    put(attr::CLIENT_FAMILY, Some(call.family));
+    put(attr::CLIENT_VIA, call.via);
+    aliases.iter().for_each(|alias| put(alias, call.user_pid));
 }

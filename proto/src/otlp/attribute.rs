@@ -47,12 +47,16 @@ impl<'a> Value<'a> {
     /// The strings of an array.
     pub fn texts(&self) -> Option<impl Iterator<Item = &[u8]>> {
         let (built, encoded) = match self {
-            Self::List(items) => (&items[..], &[][..]),
-            Self::Encoded(any) => (&[][..], wire::children(any, ARRAY).last()?),
+            Self::List(items) => (&items[..], None),
+            Self::Encoded(any) => (&[][..], Some(items_of(any)?)),
             _ => return None,
         };
-        let encoded = wire::children(encoded, ITEM).flat_map(|item| wire::children(item, STRING));
-        Some(built.iter().filter_map(Self::as_bytes).chain(encoded))
+        Some(
+            built
+                .iter()
+                .filter_map(Self::as_bytes)
+                .chain(encoded.into_iter().flatten()),
+        )
     }
 
     fn read(any: &'a [u8]) -> Self {
@@ -67,7 +71,8 @@ impl<'a> Value<'a> {
         }
     }
 
-    fn write(&self, out: &mut Vec<u8>) {
+    /// Appends the value as an `AnyValue`.
+    pub fn write(&self, out: &mut Vec<u8>) {
         match self {
             Self::Text(text) => wire::put(out, STRING, Wire::Bytes(text)),
             Self::Bool(flag) => wire::put(out, BOOL, Wire::Varint(u64::from(*flag))),
@@ -97,25 +102,110 @@ pub(super) fn short_text_pair(attribute: &[u8]) -> Option<(&[u8], &[u8])> {
         .then_some((key, text))
 }
 
-/// The key and value of a validated attribute.
-#[inline(always)]
-pub fn read(attribute: &[u8]) -> (&[u8], Value<'_>) {
-    match short_text_pair(attribute) {
-        Some((key, text)) => (key, Value::Text(Cow::Borrowed(text))),
-        None => read_any(attribute),
+/// An attribute as two slices, which is all that most readers need and is cheap to pass around.
+#[derive(Clone, Copy, Debug)]
+pub struct Pair<'a> {
+    /// The attribute's name.
+    pub key: &'a [u8],
+    /// A string's bytes, or else the encoded `AnyValue`.
+    bytes: &'a [u8],
+    is_text: bool,
+}
+
+impl<'a> Pair<'a> {
+    /// Reads a validated attribute.
+    #[inline(always)]
+    pub fn read(attribute: &'a [u8]) -> Self {
+        if let Some((key, text)) = short_text_pair(attribute) {
+            return Self::of_text(key, text);
+        }
+        let (mut key, mut any): (&[u8], &[u8]) = Default::default();
+        for field in wire::fields(attribute) {
+            match (field.number, field.value) {
+                (KEY, Wire::Bytes(bytes)) => key = bytes,
+                (VALUE, Wire::Bytes(bytes)) => any = bytes,
+                _ => {}
+            }
+        }
+        Self::new(key, any)
+    }
+
+    /// An attribute whose value is the encoded `AnyValue` in `any`.
+    #[inline(always)]
+    pub fn new(key: &'a [u8], any: &'a [u8]) -> Self {
+        let text = text_of(any);
+        Self {
+            key,
+            bytes: text.unwrap_or(any),
+            is_text: text.is_some(),
+        }
+    }
+
+    /// An attribute whose value is a string.
+    #[inline(always)]
+    pub fn of_text(key: &'a [u8], text: &'a [u8]) -> Self {
+        Self {
+            key,
+            bytes: text,
+            is_text: true,
+        }
+    }
+
+    /// The bytes of a string.
+    #[inline(always)]
+    pub fn text(self) -> Option<&'a [u8]> {
+        self.is_text.then_some(self.bytes)
+    }
+
+    /// The strings of an array.
+    pub fn texts(self) -> Option<impl Iterator<Item = &'a [u8]>> {
+        items_of(Some(self.bytes).filter(|_| !self.is_text)?)
+    }
+
+    /// The value of an integer.
+    pub fn integer(self) -> Option<i64> {
+        match self.value() {
+            Value::Int(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// The value, of whichever type.
+    pub fn value(self) -> Value<'a> {
+        self.text()
+            .map_or_else(|| Value::read(self.bytes), |text| Value::Text(text.into()))
+    }
+
+    /// Appends the attribute as field `number` of its message.
+    pub fn put(self, out: &mut Vec<u8>, number: u32) {
+        match self.text() {
+            Some(text) => put_text(out, number, self.key, text),
+            None => put(out, number, self.key, &Value::Encoded(self.bytes)),
+        }
     }
 }
 
-fn read_any(attribute: &[u8]) -> (&[u8], Value<'_>) {
-    let (mut key, mut value): (&[u8], &[u8]) = Default::default();
-    for field in wire::fields(attribute) {
-        match (field.number, field.value) {
-            (KEY, Wire::Bytes(bytes)) => key = bytes,
-            (VALUE, Wire::Bytes(bytes)) => value = bytes,
-            _ => {}
-        }
+fn text_of(any: &[u8]) -> Option<&[u8]> {
+    match wire::fields(any).last()? {
+        wire::Field {
+            number: STRING,
+            value: Wire::Bytes(text),
+            ..
+        } => Some(text),
+        _ => None,
     }
-    (key, Value::read(value))
+}
+
+fn items_of(any: &[u8]) -> Option<impl Iterator<Item = &[u8]>> {
+    let array = wire::children(any, ARRAY).last()?;
+    Some(wire::children(array, ITEM).filter_map(text_of))
+}
+
+/// The key and value of a validated attribute.
+#[inline]
+pub fn read(attribute: &[u8]) -> (&[u8], Value<'_>) {
+    let pair = Pair::read(attribute);
+    (pair.key, pair.value())
 }
 
 /// Appends an attribute as field `number` of its message.

@@ -4,10 +4,8 @@
 
 use std::borrow::Cow;
 
-use serde::Deserializer as _;
-
 use super::attribute::Value;
-use super::json::TextBytes;
+use super::json::cursor::Cursor;
 use crate::mcp::json::short_plain_run;
 
 /// The largest record that is read, in bytes.
@@ -21,133 +19,105 @@ pub type Member<'a> = (Cow<'a, [u8]>, Value<'a>);
 /// Returns `false`, and appends nothing, unless the whole record is one JSON object.
 pub fn read<'a>(record: &'a [u8], members: &mut Vec<Member<'a>>) -> bool {
     let before = members.len();
-    let whole = visit(record, |key, value| members.push((key, value)));
+    let whole = visit(record, members);
     if !whole {
         members.truncate(before);
     }
     whole
 }
 
-/// Calls `each` as it reads. Returns `false` on a fault, when `each` may have had earlier members.
-#[inline]
-pub fn visit<'a>(record: &'a [u8], each: impl FnMut(Cow<'a, [u8]>, Value<'a>)) -> bool {
-    record.len() <= MAX_SIZE && Reader(record).object(each).is_some()
+/// Takes a record's members, less those that are null.
+pub trait Visitor<'a> {
+    /// Any member.
+    fn member(&mut self, key: Cow<'a, [u8]>, value: Value<'a>);
+
+    /// A string, when neither it nor its key has an escape.
+    fn plain_text(&mut self, key: &'a [u8], text: &'a [u8]) {
+        self.member(key.into(), Value::Text(text.into()));
+    }
 }
 
-pub(super) struct Reader<'a>(pub &'a [u8]);
+impl<'a> Visitor<'a> for Vec<Member<'a>> {
+    fn member(&mut self, key: Cow<'a, [u8]>, value: Value<'a>) {
+        self.push((key, value));
+    }
+}
 
-impl<'a> Reader<'a> {
-    #[inline(always)]
-    fn object(&mut self, mut each: impl FnMut(Cow<'a, [u8]>, Value<'a>)) -> Option<()> {
-        self.sequence(b'{', b'}', |reader| {
-            let key = reader.string()?;
-            reader.eat(b':').then_some(())?;
-            match reader.peek()? {
-                b'"' => each(key, Value::Text(reader.string()?)),
-                b'[' => each(key, reader.list()?),
-                _ => reader
-                    .other()?
-                    .into_iter()
-                    .for_each(|value| each(key.clone(), value)),
+/// Returns `false` on a fault, when `visitor` may have had the members before it.
+#[inline(never)]
+pub fn visit<'a>(record: &'a [u8], visitor: &mut impl Visitor<'a>) -> bool {
+    record.len() <= MAX_SIZE && object(Cursor(record), visitor).is_some()
+}
+
+/// A member as the filter writes most: `"key":"text"`. Gives those two, and what follows.
+#[inline(always)]
+fn plain_member(input: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
+    let key = input.strip_prefix(b"\"")?;
+    let (key, rest) = key.split_at(short_plain_run(key));
+    let text = rest.strip_prefix(b"\":\"")?;
+    let (text, rest) = text.split_at(short_plain_run(text));
+    Some((key, text, rest.strip_prefix(b"\"")?))
+}
+
+#[inline(always)]
+fn object<'a>(mut json: Cursor<'a>, visitor: &mut impl Visitor<'a>) -> Option<()> {
+    json.sequence(
+        b'{',
+        b'}',
+        #[inline(always)]
+        |json| {
+            match plain_member(json.0) {
+                Some((key, text, rest)) => {
+                    json.0 = rest;
+                    visitor.plain_text(key, text);
+                }
+                None => json.0 = member(Cursor(json.0), visitor)?,
             }
             Some(())
-        })?;
-        self.peek().is_none().then_some(())
-    }
+        },
+    )?;
+    json.peek().is_none().then_some(())
+}
 
-    fn list(&mut self) -> Option<Value<'a>> {
+/// Reads any member, and gives what follows it.
+fn member<'a>(mut json: Cursor<'a>, visitor: &mut impl Visitor<'a>) -> Option<&'a [u8]> {
+    let key = json.string()?;
+    json.eat(b':').then_some(())?;
+    if json.peek()? == b'[' {
         let mut items = Vec::new();
-        self.sequence(b'[', b']', |reader| {
-            items.push(reader.item()?.unwrap_or(Value::Encoded(&[])));
+        json.sequence(b'[', b']', |json| {
+            items.push(item(json)?.unwrap_or(Value::Encoded(&[])));
             Some(())
         })?;
-        Some(Value::List(items))
+        visitor.member(key, Value::List(items));
+    } else if let Some(value) = item(&mut json)? {
+        visitor.member(key, value);
     }
+    Some(json.0)
+}
 
-    #[inline(always)]
-    pub fn sequence(
-        &mut self,
-        open: u8,
-        close: u8,
-        mut each: impl FnMut(&mut Self) -> Option<()>,
-    ) -> Option<()> {
-        self.eat(open).then_some(())?;
-        if self.eat(close) {
-            return Some(());
-        }
-        loop {
-            each(self)?;
-            if !self.eat(b',') {
-                return self.eat(close).then_some(());
-            }
-        }
+/// One value, or `Some(None)` for null.
+#[inline(always)]
+fn item<'a>(json: &mut Cursor<'a>) -> Option<Option<Value<'a>>> {
+    match json.peek()? {
+        b'"' => Some(Some(Value::Text(json.string()?))),
+        _ => other_than_text(json),
     }
+}
 
-    /// One value, or `Some(None)` for null.
-    #[inline(always)]
-    fn item(&mut self) -> Option<Option<Value<'a>>> {
-        if self.peek()? == b'"' {
-            Some(Some(Value::Text(self.string()?)))
-        } else {
-            self.other()
-        }
-    }
-
-    fn other(&mut self) -> Option<Option<Value<'a>>> {
-        use serde_json::Value as Json;
-        let mut values = serde_json::Deserializer::from_slice(self.0).into_iter();
-        let value = values.next()?.ok()?;
-        let source = self.0.split_off(..values.byte_offset())?;
-        Some(match value {
-            Json::Null => None,
-            Json::Bool(flag) => Some(Value::Bool(flag)),
-            Json::Number(number) => number
-                .as_i64()
-                .map(Value::Int)
-                .or(number.as_f64().map(Value::Double)),
-            // The record is flat: anything deeper goes on as its JSON text.
-            _ => Some(Value::Text(Cow::Borrowed(source))),
-        })
-    }
-
-    #[inline(always)]
-    pub fn string(&mut self) -> Option<Cow<'a, [u8]>> {
-        (self.peek()? == b'"').then_some(())?;
-        let end = 1 + short_plain_run(&self.0[1..]);
-        if *self.0.get(end)? != b'"' {
-            return self.escaped_string();
-        }
-        let text = &self.0[1..end];
-        self.0 = &self.0[end + 1..];
-        Some(Cow::Borrowed(text))
-    }
-
-    #[cold]
-    fn escaped_string(&mut self) -> Option<Cow<'a, [u8]>> {
-        let mut end = 1;
-        while *self.0.get(end)? != b'"' {
-            end += if self.0[end] == b'\\' { 2 } else { 1 };
-        }
-        let quoted = self.0.split_off(..=end)?;
-        serde_json::Deserializer::from_slice(quoted)
-            .deserialize_bytes(TextBytes)
-            .ok()
-    }
-
-    #[inline(always)]
-    pub fn peek(&mut self) -> Option<u8> {
-        while let [b' ' | b'\t' | b'\r' | b'\n', rest @ ..] = self.0 {
-            self.0 = rest;
-        }
-        self.0.first().copied()
-    }
-
-    #[inline(always)]
-    pub fn eat(&mut self, expected: u8) -> bool {
-        let found = self.0.first() == Some(&expected) || self.peek() == Some(expected);
-        if found {
-            self.0 = &self.0[1..];
-        }
-        found
-    }
+fn other_than_text<'a>(json: &mut Cursor<'a>) -> Option<Option<Value<'a>>> {
+    use serde_json::Value as Json;
+    let mut values = serde_json::Deserializer::from_slice(json.0).into_iter();
+    let value = values.next()?.ok()?;
+    let source = json.0.split_off(..values.byte_offset())?;
+    Some(match value {
+        Json::Null => None,
+        Json::Bool(flag) => Some(Value::Bool(flag)),
+        Json::Number(number) => number
+            .as_i64()
+            .map(Value::Int)
+            .or(number.as_f64().map(Value::Double)),
+        // The record is flat: anything deeper goes on as its JSON text.
+        _ => Some(Value::Text(Cow::Borrowed(source))),
+    })
 }

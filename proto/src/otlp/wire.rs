@@ -109,11 +109,13 @@ fn read_tag(input: &mut &[u8]) -> Result<u64, Malformed> {
 
 #[inline(always)]
 fn read_value<'a>(tag: u64, input: &mut &'a [u8], depth: usize) -> Result<Value<'a>, Malformed> {
+    // Nearly every field is of this type, and a branch is cheaper than the jump table of the rest.
+    if tag & 7 == BYTES {
+        let length = usize::try_from(read_varint(input)?).map_err(|_| Malformed)?;
+        return Ok(Value::Bytes(input.split_off(..length).ok_or(Malformed)?));
+    }
+    std::hint::cold_path();
     Ok(match tag & 7 {
-        BYTES => {
-            let length = usize::try_from(read_varint(input)?).map_err(|_| Malformed)?;
-            Value::Bytes(input.split_off(..length).ok_or(Malformed)?)
-        }
         VARINT => Value::Varint(read_varint(input)?),
         FIXED64 => Value::Fixed64(u64::from_le_bytes(read_array(input)?)),
         FIXED32 => Value::Fixed32(u32::from_le_bytes(read_array(input)?)),

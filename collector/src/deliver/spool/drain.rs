@@ -116,7 +116,7 @@ impl Drain {
     async fn deliver(&self, rows: Vec<Row>) -> Round {
         let (mut ended, mut sent) = (Vec::new(), Vec::new());
         for row in rows {
-            let Some(request) = row.unpack_into(|size| self.budget.spares.take(size)) else {
+            let Some(request) = row.unpack(&self.budget.spares) else {
                 ended.push((row, Ending::Damaged));
                 continue;
             };

@@ -18,7 +18,8 @@ const READ_BYTES: usize = 4 << 20;
 const READ_ROWS: usize = 2048;
 
 pub enum Command {
-    Append(Part),
+    /// A request, and its row.
+    Append(Part, Row),
     Read {
         signal: Signal,
         after: i64,
@@ -83,13 +84,15 @@ impl Keeper {
             let (mut parts, mut rows, mut waiters) = (Vec::new(), Vec::new(), Vec::new());
             for command in commands.drain(..) {
                 match command {
-                    Command::Append(part) => match self.pack(&part) {
-                        Ok(row) => {
-                            rows.push(row);
-                            parts.push(part);
+                    Command::Append(part, mut row) => {
+                        match self.place(part.ticket.signal, &mut row) {
+                            Ok(()) => {
+                                rows.push(row);
+                                parts.push(part);
+                            }
+                            Err(refusal) => part.refused(refusal),
                         }
-                        Err(refusal) => part.refused(refusal),
-                    },
+                    }
                     Command::Read {
                         signal,
                         after,
@@ -110,28 +113,26 @@ impl Keeper {
         }
     }
 
-    fn pack(&mut self, part: &Part) -> Result<Row, Refusal> {
-        let signal = part.ticket.signal;
+    /// Gives the row its id, if there is room for it.
+    fn place(&mut self, signal: Signal, row: &mut Row) -> Result<(), Refusal> {
         // Logs that a backend does not take must not crowd out spans.
         let cap = if signal == Signal::Traces {
             self.max_size
         } else {
             self.max_size / 2
         };
-        let id = self.last_ids[signal as usize] + 1;
-        let row = (self.used < cap).then(|| Row::pack(id, part.items as u32, &part.bytes));
-        match row.map(|row| (row.body.len() as u64, row)) {
-            Some((size, _)) if size > cap => Err(Refusal::NeverFits("the spool")),
-            Some((size, row)) if self.used + size <= cap => {
-                self.last_ids[signal as usize] = id;
-                self.used += size;
-                Ok(row)
-            }
-            _ => {
-                tracing::error!("the spool is full, so {} are refused", signal.name());
-                Err(Refusal::unavailable("the spool is full"))
-            }
+        let size = row.body.len() as u64;
+        if size > cap {
+            return Err(Refusal::NeverFits("the spool"));
         }
+        if self.used + size > cap {
+            tracing::error!("the spool is full, so {} are refused", signal.name());
+            return Err(Refusal::unavailable("the spool is full"));
+        }
+        self.used += size;
+        self.last_ids[signal as usize] += 1;
+        row.id = self.last_ids[signal as usize];
+        Ok(())
     }
 
     fn commit(&mut self, rows: &[Row], parts: Vec<Part>) {
@@ -191,7 +192,7 @@ impl Keeper {
                     let fate = self
                         .store
                         .set_aside
-                        .keep(&name, &row.unpack().unwrap_or_default());
+                        .keep(&name, &row.unpack(&Default::default()).unwrap_or_default());
                     tracing::error!(
                         rejected,
                         "the backend rejected a spooled request, which was {fate}"

@@ -21,6 +21,7 @@ use tokio_util::task::TaskTracker;
 
 use self::drain::Drain;
 use self::keeper::{Command, Keeper};
+use self::row::Row;
 use self::store::Store;
 use super::Queue;
 use crate::budget::Budget;
@@ -54,10 +55,9 @@ impl Spool {
         };
         for ((signal, queue), appended) in Signal::ALL.into_iter().zip(behind).zip(appended) {
             let Some(queue) = queue else { continue };
-            let commands = spool.commands.clone();
             let drain = Drain {
                 signal,
-                destination: std::mem::replace(queue, super::queue(commands, Command::Append)),
+                destination: std::mem::replace(queue, spool.intake(Arc::clone(budget))),
                 commands: spool.commands.clone(),
                 appended,
                 finishing: spool.finishing.clone(),
@@ -67,6 +67,15 @@ impl Spool {
         }
         spool.drains.close();
         Ok(spool)
+    }
+
+    /// Compresses on the caller's thread, which goes on while the keeper waits for the disk.
+    fn intake(&self, budget: Arc<Budget>) -> Queue {
+        let commands = self.commands.clone();
+        Arc::new(move |part| {
+            let row = Row::pack(part.items as u32, &part.bytes, &budget.spares);
+            let _ = commands.send(Command::Append(part, row));
+        })
     }
 
     /// Returns once the spool is empty or delivery has failed, and all that is known is on disk.

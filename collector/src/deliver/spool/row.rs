@@ -2,6 +2,8 @@
 
 use mcp_identity_proto::otlp::Signal;
 
+use crate::budget::Spares;
+
 /// An id holds the signal in its top byte, so that each signal's rows lie together and in order.
 const SIGNAL_SHIFT: u32 = 56;
 
@@ -27,29 +29,30 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn pack(id: i64, items: u32, request: &[u8]) -> Self {
-        let body = lz4_flex::compress_prepend_size(request);
-        let checksum = checksum(items, &body);
+    /// A row with no id yet.
+    pub fn pack(items: u32, request: &[u8], spares: &Spares) -> Self {
+        let room = lz4_flex::block::get_maximum_output_size(request.len());
+        let mut block = spares.take(room);
+        block.resize(room, 0);
+        // There is room for the worst case.
+        let length = lz4_flex::compress_into(request, &mut block).unwrap_or(0);
+        let body = [&(request.len() as u32).to_le_bytes(), &block[..length]].concat();
+        spares.give(block);
         Self {
-            id,
+            id: 0,
             items,
-            checksum,
+            checksum: checksum(items, &body),
             body,
         }
     }
 
     /// The request, unless the row is damaged.
-    pub fn unpack(&self) -> Option<Vec<u8>> {
-        self.unpack_into(Vec::with_capacity)
-    }
-
-    /// The same, in the empty buffer that `with_room` gives for a size.
-    pub fn unpack_into(&self, with_room: impl FnOnce(usize) -> Vec<u8>) -> Option<Vec<u8>> {
+    pub fn unpack(&self, spares: &Spares) -> Option<Vec<u8>> {
         let block = self
             .body
             .get(4..)
             .filter(|_| self.checksum == checksum(self.items, &self.body))?;
-        let mut request = with_room(self.unpacked_size());
+        let mut request = spares.take(self.unpacked_size());
         request.resize(self.unpacked_size(), 0);
         (lz4_flex::decompress_into(block, &mut request).ok()? == request.len()).then_some(request)
     }

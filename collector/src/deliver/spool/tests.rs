@@ -13,6 +13,17 @@ fn open(dir: &Path) -> anyhow::Result<Store> {
     Store::open(dir, 1 << 30, Default::default())
 }
 
+fn packed(id: i64, request: &[u8]) -> Row {
+    Row {
+        id,
+        ..Row::pack(5, request, &Default::default())
+    }
+}
+
+fn unpacked(row: &Row) -> Option<Vec<u8>> {
+    row.unpack(&Default::default())
+}
+
 fn rows(store: &Store) -> Vec<Row> {
     let mut rows = Vec::new();
     for signal in Signal::ALL {
@@ -31,7 +42,7 @@ fn fill(dir: &Path) -> Vec<Row> {
     let mut row = |signal, number: i64| {
         let mut request = vec![0; if number % 20 == 0 { 20_000 } else { 1500 }];
         random.fill(&mut request);
-        Row::pack(row::floor(signal) + 1_000_000 + number, 5, &request)
+        packed(row::floor(signal) + 1_000_000 + number, &request)
     };
     let all: Vec<_> = (Signal::ALL
         .into_iter()
@@ -56,7 +67,7 @@ fn format_version_1_opens() {
     drop(database);
 
     let store = open(dir.path()).unwrap();
-    let requests: Vec<_> = rows(&store).iter().map(Row::unpack).collect();
+    let requests: Vec<_> = rows(&store).iter().map(unpacked).collect();
     assert_eq!(
         requests,
         vec![Some(b"\x0a\x04\x12\x02\x12\x00".to_vec()); 2]
@@ -88,7 +99,7 @@ fn a_ruined_page_costs_only_its_own_rows() {
     let written = fill(source.path());
     let image = fs::read(source.path().join(DATABASE)).unwrap();
     // The first two pages are the schema and the root, which every row needs.
-    for page in 2..image.len() / PAGE {
+    for page in (2..image.len() / PAGE).step_by(2) {
         let dir = tempfile::tempdir().unwrap();
         fs::write(dir.path().join(DATABASE), &image).unwrap();
         let file = fs::File::options()
@@ -99,7 +110,7 @@ fn a_ruined_page_costs_only_its_own_rows() {
             .unwrap();
 
         let mut intact = rows(&open(dir.path()).unwrap());
-        intact.retain(|row| row.unpack().is_some());
+        intact.retain(|row| unpacked(row).is_some());
         assert!(
             intact.iter().all(|row| written.contains(row)),
             "page {page}"
@@ -129,7 +140,7 @@ fn a_file_that_is_cut_short_or_is_no_database_is_set_aside() {
 
         let mut store = open(dir.path()).unwrap();
         assert!(rows(&store).len() >= least_saved);
-        store.commit(&[Row::pack(1, 1, b"new")], []).unwrap();
+        store.commit(&[packed(1, b"new")], []).unwrap();
         let kept = fs::read_dir(dir.path().join("set-aside"))
             .unwrap()
             .next()

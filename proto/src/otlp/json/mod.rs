@@ -3,6 +3,7 @@
 //! Protobuf's own JSON mapping does not serve: OTLP writes ids in hex, and a request with one
 //! invalid string has to be repaired rather than refused.
 
+pub(super) mod cursor;
 mod decode;
 mod encode;
 mod quick;
@@ -15,7 +16,7 @@ pub use decode::{BadJson, to_protobuf};
 pub use encode::write_json;
 
 /// Reads a JSON string as bytes, which lets invalid UTF-8 and lone surrogates through.
-pub(super) struct TextBytes;
+struct TextBytes;
 
 impl<'de> serde::de::Visitor<'de> for TextBytes {
     type Value = Cow<'de, [u8]>;

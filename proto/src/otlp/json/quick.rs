@@ -5,9 +5,9 @@
 
 use serde_json::value::RawValue;
 
+use super::cursor::Cursor;
 use super::scalar;
 use crate::otlp::attribute::{self, Value};
-use crate::otlp::record::Reader;
 use crate::otlp::schema::{Field, KEY_VALUE, Kind, Message};
 use crate::otlp::validate::MAX_DEPTH;
 use crate::otlp::wire;
@@ -15,7 +15,7 @@ use crate::otlp::wire;
 /// Appends the protobuf form of `json` to `out`, or returns `false` and appends nothing.
 pub(super) fn read(message: &Message, json: &[u8], out: &mut Vec<u8>) -> bool {
     let before = out.len();
-    let mut reader = Reader(json);
+    let mut reader = Cursor(json);
     let whole = members(message, &mut reader, 1, out).is_some() && reader.peek().is_none();
     if !whole {
         out.truncate(before);
@@ -23,7 +23,7 @@ pub(super) fn read(message: &Message, json: &[u8], out: &mut Vec<u8>) -> bool {
     whole
 }
 
-fn members(message: &Message, json: &mut Reader, depth: usize, out: &mut Vec<u8>) -> Option<()> {
+fn members(message: &Message, json: &mut Cursor, depth: usize, out: &mut Vec<u8>) -> Option<()> {
     (depth < MAX_DEPTH / 2).then_some(())?;
     json.sequence(b'{', b'}', |json| {
         let key = json.string()?;
@@ -37,11 +37,11 @@ fn members(message: &Message, json: &mut Reader, depth: usize, out: &mut Vec<u8>
 }
 
 #[inline(always)]
-fn value(field: &Field, json: &mut Reader, depth: usize, out: &mut Vec<u8>) -> Option<()> {
+fn value(field: &Field, json: &mut Cursor, depth: usize, out: &mut Vec<u8>) -> Option<()> {
     match field.kind {
         Kind::Nested(message) => {
             if std::ptr::eq(message, &KEY_VALUE)
-                && let Some(rest) = text_attribute(field, Reader(json.0), out)
+                && let Some(rest) = text_attribute(field, Cursor(json.0), out)
             {
                 *json = rest;
                 return Some(());
@@ -68,9 +68,9 @@ fn value(field: &Field, json: &mut Reader, depth: usize, out: &mut Vec<u8>) -> O
 #[inline(always)]
 fn text_attribute<'a>(
     field: &Field,
-    mut json: Reader<'a>,
+    mut json: Cursor<'a>,
     out: &mut Vec<u8>,
-) -> Option<Reader<'a>> {
+) -> Option<Cursor<'a>> {
     json.0 = json.0.strip_prefix(br#"{"key":"#)?;
     let key = json.string()?;
     json.0 = json.0.strip_prefix(br#","value":{"stringValue":"#)?;
