@@ -175,7 +175,8 @@ impl Call {
         }
 
         // A single message that ended well was not refused, which saves most calls a question.
-        let ended_well = self.response.outcome == Outcome::Ok && !self.request.is_batch();
+        let is_single = !self.request.is_batch() && !self.response.is_event_stream;
+        let ended_well = is_single && self.response.outcome == Outcome::Ok;
         if self.refusal.is_none() && self.response.has_started() && !ended_well {
             self.refusal = refusal::read(host).and_then(|cause| String::from_utf8(cause).ok());
         }

@@ -46,6 +46,7 @@ impl Outcome {
 #[derive(Default)]
 pub struct Response {
     pub outcome: Outcome,
+    pub is_event_stream: bool,
     status: Option<u16>,
     answer: Option<Answer>,
     /// There until the answer is found, or cannot be.
@@ -66,6 +67,7 @@ impl Response {
         let media_type = head.media_type();
         let is_readable = media_type != MediaType::Other && !head.is_compressed;
         self.status = Some(head.status);
+        self.is_event_stream = media_type == MediaType::EventStream;
         self.outcome = match head.status {
             ..200 => Outcome::Unread,
             202 => Outcome::Accepted,
@@ -77,7 +79,7 @@ impl Response {
         let may_hold_answer = request.reading != Reading::NoBody && head.status != 202;
         self.body = (may_hold_answer && is_readable && !end).then(|| {
             Box::new(Body {
-                events: (media_type == MediaType::EventStream).then(sse::Scanner::default),
+                events: self.is_event_stream.then(sse::Scanner::default),
                 reader: Reader::of_response(),
                 found: None,
             })
