@@ -5,14 +5,17 @@ import re
 import subprocess
 from datetime import UTC, datetime
 
+import httpx
 import pytest
 
 from harness import messages
-from harness.gateway import Gateway
+from harness.gateway import Gateway, new_trace
 from harness.otlp_json import post_spans, span, tool_call, with_record
 from stack.artifacts import collector_binary
 from stack.collector import SAMPLE_KEY, Collector
-from stack.process import wait_for
+from stack.envoy import Envoy
+from stack.envoy_config import EnvoyConfig
+from stack.process import PATIENCE, wait_for
 
 ADA = {"mcp.auth.mode": "oauth", "mcp.auth.issuer": "https://issuer.example", "mcp.auth.subject": "ada@example.com"}
 
@@ -58,9 +61,11 @@ def test_a_call_through_envoy_gives_each_event_once(live):
     gateway, events_of, path = live
     token = gateway.issuer.token("grace@example.com", tenant="initech", client_id="desktop", scope="write read")
     body = messages.call("search", {"query": "top secret"}, messages.meta("Zed", "1.9", capabilities={"roots": {}}))
-    first, second = (gateway.send(body, token=token, user_agent="Zed/1.9 (macos)") for _ in range(2))
+    first = gateway.send(body, token=token, user_agent="Zed/1.9 (macos)")
+    [call] = events_of(first, "tool_call")
+    second = gateway.send(body, token=token, user_agent="Zed/1.9 (macos)")
+    [later] = events_of(second, "tool_call")
 
-    [later], [call] = events_of(second, "tool_call"), events_of(first, "tool_call")
     [caller], [client] = events_of(first, "caller_identified"), events_of(first, "client_first_seen")
     assert [it["event"] for it in read_events(path, trace_id=second.trace_id)] == ["tool_call"]
     expected = {
@@ -90,6 +95,25 @@ def test_a_malformed_initialize_is_an_event_and_no_user(live, params):
     assert event["mcp.client.family"] == "unknown"
     assert "correlation_id" not in event
     assert not read_events(path, "caller_identified", exchange.trace_id)
+
+
+def test_two_real_envoys_in_a_row_make_one_call(live):
+    sidecar, _, path = live
+    collector = sidecar.collector
+    config = EnvoyConfig(sidecar.envoy.port, collector.grpc_port, issuer=sidecar.issuer, upstream_span=True)
+    bodies = [messages.initialize("Cline"), messages.call()] * 10
+    traces = dict(new_trace() for _ in bodies)
+    with Envoy(config) as gateway, httpx.Client(trust_env=False, timeout=PATIENCE) as client:
+        for body, traceparent in zip(bodies, traces.values(), strict=True):
+            client.post(f"{gateway.url}/mcp", json=body, headers={"traceparent": traceparent}).raise_for_status()
+        wait_for(lambda: sum(it.trace_id in traces for it in sidecar.backend.spans) == 4 * len(bodies), "all spans")
+    assert collector.metrics()['mcp_repeated_spans_total{reason="other_hop"}'] == len(bodies)
+
+    def counted():
+        return [it["trace_id"] for it in read_events(path) if it["trace_id"] in traces and "mcp.method.name" in it]
+
+    wait_for(lambda: len(counted()) >= len(bodies), "the events")
+    assert sorted(counted()) == sorted(traces)
 
 
 def test_a_gateway_a_sidecar_a_server_and_a_retry_make_one_call(collect):

@@ -1,15 +1,19 @@
 """The client series of the real collector's /metrics."""
 
+import json
 import os
 import re
 
+import httpx
 import pytest
 
 from harness import messages
 from harness.gateway import Gateway
 from harness.otlp_json import post_spans, span, tool_call, with_record
+from stack import web
+from stack.artifacts import collector_binary
 from stack.collector import Collector
-from stack.process import wait_for
+from stack.process import LOOPBACK, Process, free_port, wait_for
 
 BOUNDS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, float("inf")]
 ADA = {"mcp.auth.issuer": "https://issuer.example", "mcp.auth.subject": "ada"}
@@ -98,3 +102,23 @@ def test_a_route_without_the_filter_is_a_bypass_and_still_has_families():
         gateway.send(messages.call(), user_agent="Cursor/3.9")
         wait_for(lambda: total(gateway.collector, "mcp_filter_bypassed_total"), "the bypass")
         assert total(gateway.collector) == total(gateway.collector, mcp_client_family="cursor") == 1
+
+
+def test_off_loopback_the_client_series_take_a_token_or_an_opt_in(tmp_path):
+    (tmp_path / "token").write_text("a-token-for-scrapes\n")
+
+    def sees_clients(metrics, *tokens):
+        port = free_port()
+        config = {"listen": {"grpc": "off", "http": f"{LOOPBACK}:0", "admin": f"0.0.0.0:{port}"}, "metrics": metrics}
+        (tmp_path / "config.yaml").write_text(json.dumps(config))
+        command = [collector_binary(), "serve", "--no-pseudonyms", "--config", tmp_path / "config.yaml"]
+        url = f"http://{LOOPBACK}:{port}"
+        with Process("the collector").launch(command, ready=lambda: web.is_ok(f"{url}/healthz")):
+            headers = [{}, *({"authorization": f"Bearer {token}"} for token in tokens)]
+            pages = [httpx.get(f"{url}/metrics", headers=each, trust_env=False).text for each in headers]
+        assert all("mcp_identity_spans_received_total" in page for page in pages)
+        return ["mcp_client_family" in page for page in pages]
+
+    assert sees_clients({}) == [False]
+    assert sees_clients({"public": True}) == [True]
+    assert sees_clients({"token_file": str(tmp_path / "token")}, "wrong", "a-token-for-scrapes") == [False, False, True]

@@ -103,6 +103,24 @@ fn orders(count: usize) -> Vec<Vec<usize>> {
     })
 }
 
+/// Sends `spans` and the gateway's upstream span one at a time, twice over, in every order.
+fn counts_once(spans: &[Call<'_>], event: &str) {
+    for order in orders(spans.len() + 1) {
+        let insights = insights();
+        let mut events = 0;
+        for &at in order.iter().chain(&order) {
+            let Some(span) = spans.get(at) else {
+                let mut batch = insights.batch();
+                batch.upstream_span(&link(1, 2, 1));
+                batch.finish();
+                continue;
+            };
+            events += send(&insights, std::slice::from_ref(span), event).len();
+        }
+        assert_eq!((events, requests(&insights, "")), (1, 1.0), "{order:?}");
+    }
+}
+
 #[test]
 fn a_call_counts_once_in_whatever_order_its_spans_come() {
     let sidecar = Call {
@@ -111,43 +129,39 @@ fn a_call_counts_once_in_whatever_order_its_spans_come() {
         ..call(1)
     };
     for server in [link(1, 4, 3), link(1, 4, 77), link(2, 4, 0)] {
-        let spans = [call(1), sidecar.clone(), servers(server)];
-        for order in orders(4) {
-            let insights = insights();
-            let mut events = 0;
-            for &at in order.iter().chain(&order) {
-                let Some(span) = spans.get(at) else {
-                    let mut batch = insights.batch();
-                    batch.upstream_span(&link(1, 2, 1));
-                    batch.finish();
-                    continue;
-                };
-                events += send(&insights, std::slice::from_ref(span), "tool_call").len();
-            }
-            let counted = (events, requests(&insights, ""));
-            assert_eq!(counted, (1, 1.0), "{server:?} {order:?}");
-        }
+        counts_once(&[call(1), sidecar.clone(), servers(server)], "tool_call");
+    }
+}
+
+fn handshake(link: SpanLink, start_millis: u64, end_millis: u64) -> Call<'static> {
+    Call {
+        link,
+        start_unix_nanos: START + start_millis * MILLI,
+        end_unix_nanos: START + end_millis * MILLI,
+        method: Some("initialize"),
+        tool: None,
+        ..call(0)
     }
 }
 
 #[test]
-fn hops_with_one_service_name_are_tied_by_their_links() {
-    let hop = |link| Call {
-        link,
-        method: Some("initialize"),
-        tool: None,
-        ..call(1)
-    };
-    let spans = [hop(link(1, 1, 0)), hop(link(1, 3, 2))];
-    for (first, second) in [spans.split_at(1), (&spans[1..], &spans[..1])] {
-        let insights = insights();
-        finish(&insights, first);
-        let mut batch = insights.batch();
-        batch.call(&second[0], &|_| None);
-        batch.upstream_span(&link(1, 2, 1));
-        batch.finish();
-        assert_eq!(requests(&insights, ""), 1.0);
-    }
+fn hops_with_one_service_name_count_once_even_before_the_upstream_span_links_them() {
+    let hops = [
+        handshake(link(1, 1, 0), 0, 9),
+        handshake(link(1, 3, 2), 1, 8),
+    ];
+    counts_once(&hops, "mcp_initialize");
+}
+
+#[test]
+fn nested_handshakes_are_two_where_no_upstream_span_is_awaited() {
+    let insights = insights();
+    finish(&insights, &(10..30).map(call).collect::<Vec<_>>());
+    let fan_out = [
+        handshake(link(1, 1, 98), 0, 9),
+        handshake(link(1, 3, 97), 1, 8),
+    ];
+    assert_eq!(send(&insights, &fan_out, "mcp_initialize").len(), 2);
 }
 
 #[test]

@@ -136,8 +136,9 @@ fn parse_in_order(source: impl BufRead + Send, mut take: impl FnMut(Parsed)) {
     thread::scope(|scope| {
         let (inputs, outputs): (Vec<SyncSender<Block>>, Vec<Receiver<Parsed>>) = (0..parsers)
             .map(|_| {
-                let (input, blocks) = sync_channel(1);
-                let (results, output) = sync_channel(1);
+                // No queues, since one line can be tens of megabytes.
+                let (input, blocks) = sync_channel(0);
+                let (results, output) = sync_channel(0);
                 scope.spawn(move || blocks.iter().try_for_each(|it| results.send(parse(it))));
                 (input, output)
             })
