@@ -2,23 +2,30 @@
 
 import base64
 import json
-import socket
 import threading
-from contextlib import contextmanager
 
 import pytest
 
-from harness.gate import ADMIN, READER, assert_not_received, assert_refused, counters, gated, in_steps, token
-from harness.gateway import new_trace
+from harness.gate import (
+    ADMIN,
+    READER,
+    assert_not_received,
+    assert_refused,
+    both_protocols,
+    by_hand,
+    counters,
+    gated,
+    in_steps,
+    token,
+)
 from harness.messages import call, initialize, meta, request
 from harness.upstream import Reply, as_bytes, sse
 from stack.issuer import Issuer
-from stack.process import LOOPBACK, PATIENCE, wait_for
+from stack.process import PATIENCE, wait_for
 
 METADATA = 'resource_metadata="https://mcp.example.com/.well-known/oauth-protected-resource/mcp"'
 FORBIDDEN = as_bytes(call("delete_note"))
 LARGE = {"text": "é" * 1_500_000}
-both_protocols = pytest.mark.parametrize("http2", [False, True], ids=["h1", "h2"])
 
 
 @both_protocols
@@ -126,39 +133,30 @@ def test_the_bytes_that_would_complete_a_forbidden_call_never_leave(gate, http2)
     assert assert_refused(exchange, 403, "insufficient_scope") == first
 
 
-@contextmanager
-def unfinished_post(gate, reply=None):
-    """Yields the trace id, a function that sends one chunk, and the response's stream. The body never ends."""
-    trace_id, traceparent = new_trace()
-    gate.upstream.replies[trace_id] = reply or Reply()
-    head = f"host: a\r\ntraceparent: {traceparent}\r\ncontent-type: application/json\r\ntransfer-encoding: chunked"
-    with socket.create_connection((LOOPBACK, gate.envoy.port), PATIENCE) as peer, peer.makefile("rb") as response:
-        peer.sendall(f"POST /mcp HTTP/1.1\r\n{head}\r\n\r\n".encode())
-        yield trace_id, lambda chunk: peer.sendall(b"%x\r\n%s\r\n" % (len(chunk), chunk)), response
+@both_protocols
+def test_a_whole_forbidden_message_is_refused_before_its_body_ends(gate, http2):
+    with by_hand(gate, http2) as post:
+        post.write(FORBIDDEN)
+        assert post.status() == 401
+    assert assert_not_received(gate, post.trace_id) == b""
 
 
-def test_a_whole_forbidden_message_is_refused_before_its_body_ends(gate):
-    with unfinished_post(gate) as (trace_id, send, response):
-        send(FORBIDDEN)
-        assert response.readline().startswith(b"HTTP/1.1 401")
-    assert assert_not_received(gate, trace_id) == b""
-
-
-def test_a_server_that_has_begun_to_answer_still_gets_no_forbidden_call(gate):
+@both_protocols
+def test_a_server_that_has_begun_to_answer_still_gets_no_forbidden_call(gate, http2):
     finished = threading.Event()
     endless = Reply(chunks=iter(lambda: finished.wait(PATIENCE), True), early=True)
-    with unfinished_post(gate, endless) as (trace_id, send, response):
-        assert response.readline().startswith(b"HTTP/1.1 200")
-        send(FORBIDDEN[:-2])
-        assert gate.backend.span(trace_id).record["mcp.gate.refusal"] == "no_token"
+    with by_hand(gate, http2, endless) as post:
+        assert post.status() == 200
+        post.write(FORBIDDEN[:-2])
+        assert post.record["mcp.gate.refusal"] == "no_token"
         finished.set()
-    assert assert_not_received(gate, trace_id) == b""
+    assert assert_not_received(gate, post.trace_id) == b""
 
 
 def test_a_refusal_counts_even_if_the_client_hangs_up_first(gate):
     before = counters(gate)["refused.no_token"]
-    with unfinished_post(gate) as (_, send, _):
-        send(FORBIDDEN[:-2])
+    with by_hand(gate, http2=False) as post:
+        post.write(FORBIDDEN[:-2])
     wait_for(lambda: counters(gate)["refused.no_token"] == before + 1, "the counter to rise")
 
 
@@ -178,6 +176,7 @@ LEGITIMATE = {
     "response": ({"jsonrpc": "2.0", "id": 1, "result": {"method": "tools/call", "name": "delete_note"}}, {}),
     "prompt with a tool's name": (request("prompts/get", {"name": "delete_note"}), {"mcp-name": "delete_note"}),
     "resource": (request("resources/read", {"uri": "a://b"}), {"mcp-method": "resources/read", "mcp-name": "a://b"}),
+    "resource with a long URI": (request("resources/read", {"uri": "a" * 700}), {"mcp-name": "a" * 700}),
     "params by position": (request("vendor/sum", [1, 2]), {}),
     "keys in arguments": (
         '{"method":"tools/call","params":{"name":"search","arguments":{"name":1,"name":2,"Name":3}}}',

@@ -7,7 +7,7 @@ import pytest
 
 from harness.gate import ADMIN, EXAMPLES, READER, example, gate_filter, gated, token
 from harness.gateway import Gateway
-from harness.mesh import ISTIO, as_istio, kustomized, mesh_gateway, read
+from harness.mesh import BUFFER_LIMIT, ISTIO, as_istio, kustomized, mesh_gateway, read
 from harness.messages import call, request
 from harness.upstream import Reply, Upstream, sse
 from stack.artifacts import ENVOY_VERSIONS, envoy_binary, gate_module
@@ -67,6 +67,13 @@ def test_the_istio_examples(name, version):
 def test_behind_an_identity_filter_that_holds_headers():
     with gated(hold=True, filter_config={"hold_headers": True}) as gateway:
         check_the_main_cases(gateway.url, gateway.upstream)
+
+
+def test_before_the_identity_filter():
+    with Gateway(before=[gate_filter()], buffer_limit=BUFFER_LIMIT) as gateway:
+        check_the_main_cases(gateway.url, gateway.upstream)
+        record = gateway.send(call(), headers={"content-type": "text/plain"}).record
+        assert (record["mcp.gate.refusal"], record["mcp.outcome"]) == ("content_type", "rpc_error")
 
 
 def test_without_jwt_authn_no_token_opens_anything():

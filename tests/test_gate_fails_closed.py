@@ -3,20 +3,14 @@
 import gzip
 import http.client
 import json
-import socket
 
-import h2.connection
-import h2.events
 import pytest
 
-from harness.gate import assert_not_received, assert_refused, in_steps
-from harness.gateway import new_trace
+from harness.gate import assert_not_received, assert_refused, both_protocols, by_hand, in_steps
 from harness.messages import call, request
-from harness.upstream import as_bytes
 from stack.process import LOOPBACK, PATIENCE
 
 SEARCH, DELETE = json.dumps(call("search")), json.dumps(call("delete_note"))
-both_protocols = pytest.mark.parametrize("http2", [False, True], ids=["h1", "h2"])
 
 
 def with_params(members):
@@ -103,6 +97,11 @@ def test_a_mirrored_header_never_stands_in_for_the_body(gate):
         assert exchange.response.json()["error"]["code"] == -32020
 
 
+@pytest.mark.parametrize("body", [request("prompts/get", {"name": "a"}), request("resources/read", {"uri": "a://b"})])
+def test_a_mirrored_name_must_agree_for_prompts_and_resources_too(gate, body):
+    assert_refused(gate.send(body, headers={"mcp-name": "other"}), 400, "header_mismatch")
+
+
 @both_protocols
 @pytest.mark.parametrize("method", ["GET", "PUT", "DELETE", "PATCH", "OPTIONS"])
 def test_a_body_is_read_on_any_http_method(gate, method, http2):
@@ -126,32 +125,20 @@ def test_a_fault_in_the_last_bytes_keeps_the_request_incomplete(gate, reason, fi
     assert b"delete_note" not in assert_refused(exchange, 400, reason)
 
 
-def send_with_trailers(gate, body, trailers):
-    """Over HTTP/2. Returns the trace id and the status."""
-    trace_id, traceparent = new_trace()
-    connection = h2.connection.H2Connection()
-    connection.initiate_connection()
-    headers = {":method": "POST", ":scheme": "http", ":authority": "a", ":path": "/mcp", "traceparent": traceparent}
-    connection.send_headers(1, [*headers.items(), ("content-type", "application/json")])
-    connection.send_data(1, as_bytes(body))
-    connection.send_headers(1, trailers.items(), end_stream=True)
-    with socket.create_connection((LOOPBACK, gate.envoy.port), PATIENCE) as peer:
-        peer.sendall(connection.data_to_send())
-        for data in iter(lambda: peer.recv(65536), b""):
-            for event in connection.receive_data(data):
-                if isinstance(event, h2.events.ResponseReceived):
-                    return trace_id, int(dict(event.headers)[b":status"])
-    raise AssertionError("no response")
+@both_protocols
+def test_trailers_end_a_request_as_its_last_bytes_do(gate, http2):
+    def send(body, trailers):
+        with by_hand(gate, http2) as post:
+            post.write(body.encode())
+            post.end(trailers)
+            return post, post.status()
 
-
-def test_trailers_end_a_request_as_its_last_bytes_do(gate):
-    trace_id, status = send_with_trailers(gate, SEARCH, {"x-sum": "1"})
-    received = gate.upstream.received(trace_id)
-    assert (status, received.body, received.trailers) == (200, SEARCH.encode(), {"x-sum": "1"})
+    post, status = send(SEARCH, {"x-sum": "1"})
+    assert (status, post.received.body, post.received.trailers) == (200, SEARCH.encode(), {"x-sum": "1"})
     for body, trailer, expected in ((DELETE, "x-sum", 401), (SEARCH[:-1], "x-sum", 400), (SEARCH, "mcp-name", 400)):
-        trace_id, status = send_with_trailers(gate, body, {trailer: "delete_note"})
+        post, status = send(body, {trailer: "delete_note"})
         assert status == expected
-        assert b"delete_note" not in assert_not_received(gate, trace_id)
+        assert b"delete_note" not in assert_not_received(gate, post.trace_id)
 
 
 def test_a_websocket_is_refused(gate):

@@ -7,7 +7,8 @@ import threading
 import httpx
 import pytest
 
-from harness.gate import ADMIN, READER, token
+from harness.gate import ADMIN, READER, both_protocols, token
+from harness.lane import has
 from harness.messages import call, request
 from harness.upstream import Reply, as_bytes, sse
 from stack.process import PATIENCE
@@ -16,7 +17,6 @@ LIST = request("tools/list")
 NAMES = ["read_b", "delete_note", "search", "unlisted", "read_a", "create_note"]
 READERS = ["read_b", "search", "read_a"]
 EVENTS = {"content-type": "text/event-stream"}
-both_protocols = pytest.mark.parametrize("http2", [False, True], ids=["h1", "h2"])
 both_framings = pytest.mark.parametrize("framing", [Reply, sse])
 
 
@@ -157,7 +157,7 @@ def test_a_compressed_list_is_withheld(gate, sent, headers, http2):
         502,
         {"reason": "list_compressed"},
     )
-    assert exchange.record["mcp.gate.refusal"] == "list_compressed"
+    has(exchange.record, {"mcp.gate.refusal": "list_compressed", "mcp.outcome": "rpc_error", "error.type": "-32603"})
 
 
 @both_protocols

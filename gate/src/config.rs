@@ -3,7 +3,7 @@
 use mcp_identity_host::metadata::Claim;
 use serde::Deserialize;
 
-use crate::policy::{Fallback, Rules, is_scope_token};
+use crate::rules::{Rules, is_scope_token};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -14,6 +14,14 @@ pub struct Config {
     exempt_paths: Vec<String>,
     /// The most bytes of a message that holds a tool list.
     pub list_limit: usize,
+}
+
+/// What holds for a tool that no rule matches.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fallback {
+    Allow,
+    Deny,
 }
 
 #[derive(Debug, Deserialize)]

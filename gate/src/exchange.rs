@@ -91,7 +91,7 @@ impl Stream<Gate> for Exchange {
         self.caller = Caller::read(host, &gate.config.auth);
         self.request = Request::new(&headers);
         remove_headers(host, Map::RequestHeaders, &headers, &INVITE_COMPRESSION);
-        match end || self.request.has_promised_length() {
+        match end || self.request.has_all_promised_bytes() {
             true => self.end_request(gate, host),
             false => self.refuse_if_due(gate, host),
         }
@@ -113,7 +113,7 @@ impl Stream<Gate> for Exchange {
             host.replace_body(Side::Request, size, &[]);
             self.drained += size;
         }
-        if end || self.request.has_promised_length() {
+        if end || self.request.has_all_promised_bytes() {
             self.end_request(gate, host)
         } else if self.request.has_whole_document()
             || self.has_response_begun

@@ -11,6 +11,7 @@ mod exchange;
 mod policy;
 mod refusal;
 mod request;
+mod rules;
 mod spelling;
 #[cfg(test)]
 mod tests;

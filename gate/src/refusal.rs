@@ -1,12 +1,12 @@
 //! What the client gets in place of the server's answer. Of the client's own text, only the id is echoed.
 
-use mcp_identity_host::Host;
+use mcp_identity_host::{Host, refusal};
 use mcp_identity_proto::mcp::Text;
 use mcp_identity_proto::mcp::json::Kind;
 
 use crate::cause::Cause;
 use crate::config::Auth;
-use crate::policy::is_scope_token;
+use crate::rules::is_scope_token;
 
 /// A JSON-RPC id, as JSON.
 #[derive(Clone, Debug)]
@@ -43,8 +43,9 @@ impl Refusal {
         let challenge = self.challenge(auth);
         let mut headers = vec![("content-type", "application/json")];
         headers.extend(challenge.as_deref().map(|text| ("www-authenticate", text)));
-        let status = self.cause.wording().status;
-        host.reply(status, &headers, self.to_json(id).as_bytes());
+        let wording = self.cause.wording();
+        refusal::mark_reply(host, wording.code);
+        host.reply(wording.status, &headers, self.to_json(id).as_bytes());
     }
 
     /// The JSON-RPC error, on one line.

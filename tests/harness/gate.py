@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
 import yaml
 
 from harness.gateway import Gateway, shared_issuer
+from harness.lane import Lane, enable_trailers
 from harness.mesh import BUFFER_LIMIT
 from stack.artifacts import ROOT, gate_module
 from stack.envoy_config import wasm_filter
@@ -12,6 +14,7 @@ from stack.process import wait_for
 
 EXAMPLES = ROOT / "envoy/gate"
 READER, ADMIN = "notes:read", "notes:read notes:write admin"
+both_protocols = pytest.mark.parametrize("http2", [False, True], ids=["h1", "h2"])
 
 
 def token(scope=None, **claims):
@@ -35,11 +38,8 @@ def gate_filter(**changes):
 
 def _pass_on_the_unusual(config):
     """By default Envoy itself would drop these trailers and refuse these upgrades. Istio allows WebSocket."""
-    trailers = {"http_protocol_options": {"enable_trailers": True}}
-    config.manager.update(trailers, upgrade_configs=[{"upgrade_type": "websocket"}])
-    name = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions"
-    protocol = {"@type": f"type.googleapis.com/{name}", "explicit_http_config": trailers}
-    config.cluster("mcp_server")["typed_extension_protocol_options"] = {name: protocol}
+    enable_trailers(config)
+    config.manager["upgrade_configs"] = [{"upgrade_type": "websocket"}]
 
 
 def gated(changes=None, **options):
@@ -50,6 +50,11 @@ def gated(changes=None, **options):
 def counters(gateway):
     prefix = "wasmcustom.mcp_tool_gate."
     return {name.removeprefix(prefix): n for name, n in gateway.envoy.stats().items() if name.startswith(prefix)}
+
+
+def by_hand(gateway, http2, reply=None):
+    """A POST of which only the headers have been sent."""
+    return Lane(gateway, holds=False, http2=http2).start(reply=reply)
 
 
 def in_steps(gateway, first, *rest):

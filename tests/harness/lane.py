@@ -18,7 +18,7 @@ BUFFER_LIMIT = 32768
 MCP_HEADER = {"mcp-protocol-version": "2025-06-18"}
 
 
-def _enable_trailers(config):
+def enable_trailers(config):
     options = {"enable_trailers": True}
     config.manager["http_protocol_options"] = options
     name = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions"
@@ -39,7 +39,7 @@ def lanes(filter_config=None, **options):
         holds, http2 = request.param
         config = {"auth": {"tenant_claim": "tenant"}, **(filter_config or {}), "hold_headers": holds}
         gateway = start_gateway(
-            filter_config=config, hold=holds, buffer_limit=BUFFER_LIMIT, edit=_enable_trailers, **options
+            filter_config=config, hold=holds, buffer_limit=BUFFER_LIMIT, edit=enable_trailers, **options
         )
         yield Lane(gateway, holds, http2)
         # A crashed module would fail open, and traffic would look unharmed.

@@ -9,7 +9,7 @@ mod plan;
 use mcp_identity_proto::mcp::sse::{self, Piece};
 
 use self::outline::Outline;
-pub use self::plan::{Expect, Plan};
+pub use self::plan::Plan;
 use crate::cause::Cause;
 use crate::policy::Access;
 use crate::refusal::{Id, Refusal};
@@ -21,6 +21,7 @@ const LOOKAHEAD: usize = 64 * 1024;
 pub struct Answer {
     /// `None` for a JSON body.
     events: Option<sse::Scanner>,
+    /// Whether the request asked for a list, and the status says that this is the answer.
     asked: bool,
     /// Its headers went out untouched. Hidden tools can be blanked, but nothing can be added.
     keeps_length: bool,
@@ -108,13 +109,20 @@ impl Answer {
             let before = rest;
             let piece = self.events.as_mut().and_then(|sse| sse.next(&mut rest));
             let raw = &before[..before.len() - rest.len()];
-            if let Some(Piece::Data(data)) = piece {
-                // Data ends `raw`, but for the line feed between data lines, which is not in it.
-                let in_raw = if data == b"\n" { 0 } else { data.len() };
-                let base = self.held.len() + raw.len() - in_raw;
-                self.outline.feed(data, base, access);
+            // Data ends `raw`, but for the line feed between data lines, which is not in it.
+            let data_len = match piece {
+                Some(Piece::Data(data)) if data != b"\n" => data.len(),
+                _ => 0,
+            };
+            let (framing, raw_data) = raw.split_at(raw.len() - data_len);
+            self.take(framing, access, out)?;
+            if self.outline.is_untouched() {
+                out.bytes.extend(self.held.drain(..comments(&self.held)));
             }
-            self.take(raw, access, out)?;
+            if let Some(Piece::Data(data)) = piece {
+                self.outline.feed(data, self.held.len(), access);
+                self.take(raw_data, access, out)?;
+            }
             if let Some(Piece::End { .. }) = piece {
                 self.settle(out);
                 (self.state, self.outline) = (State::Holding, Outline::new(self.asked));
@@ -125,11 +133,14 @@ impl Answer {
 
     /// Holds, drops or sends bytes that the outline has read.
     fn take(&mut self, raw: &[u8], access: Access<'_>, out: &mut Output) -> Result<(), Cause> {
+        if self.state != State::Holding {
+            self.outline.forget_edits();
+        }
         let seen = &self.outline.seen;
         let list_may_follow = self.asked || (self.events.is_some() && seen.is_batch);
         match self.state {
             State::Holding => self.held.extend_from_slice(raw),
-            State::Dropping => self.outline.forget_edits(),
+            State::Dropping => {}
             State::Flowing if seen.has_list => return Err(Cause::ListUnexpected),
             State::Flowing
                 if seen.has_odd_list || (list_may_follow && self.outline.has_error()) =>
@@ -150,14 +161,11 @@ impl Answer {
     }
 
     fn send_what_is_no_list(&mut self, out: &mut Output) {
-        let is_event = self.events.is_some();
-        let is_other_event = is_event && self.outline.seen.is_something_else;
+        let is_other_event = self.events.is_some() && self.outline.seen.is_something_else;
         let lookahead = if self.keeps_length { 0 } else { LOOKAHEAD };
         let has_gone_far = !self.asked && self.held.len() > lookahead;
         if (is_other_event || has_gone_far) && !self.is_suspect(self.outline.is_sound()) {
             self.release(out);
-        } else if is_event && self.outline.is_untouched() {
-            out.bytes.extend(self.held.drain(..comments(&self.held)));
         }
     }
 
@@ -219,7 +227,8 @@ impl Answer {
 }
 
 /// The length of the whole comment lines that start an event, with the line feed that may be left
-/// of the last event's CRLF. Servers send comments to keep a stream alive, so they must not wait.
+/// of the last event's CRLF. Neither may wait: comments keep a stream alive, and some clients end an
+/// event only at that line feed.
 fn comments(event: &[u8]) -> usize {
     let lines = event.split_inclusive(|byte| matches!(byte, b'\r' | b'\n'));
     let is_comment = |line: &&[u8]| matches!(line, [b':', .., b'\r' | b'\n'] | [b'\n']);

@@ -60,6 +60,7 @@ enum Node {
     #[default]
     Other,
     Message,
+    /// With the kind of its value, which is `Null` until that begins.
     Id(Kind),
     Result,
     CacheScope,
@@ -99,7 +100,7 @@ impl Outline {
         self.scanner.is_complete()
     }
 
-    /// For a document that will not be sent, so that reading on takes no more memory.
+    /// For a document that will not be edited, so that reading on takes no more memory.
     pub fn forget_edits(&mut self) {
         self.seen.edits.clear();
         self.seen.result.cache_scopes.clear();
@@ -134,9 +135,17 @@ impl Seen {
         let result = &mut self.result;
         let gap_start = result.previous_tool_end.replace(end).unwrap_or(self.start);
         if self.is_tool_allowed.take() != Some(true) {
-            self.edits.push((gap_start..end, ""));
+            self.remove(gap_start..end);
         } else if !std::mem::replace(&mut result.has_kept_tool, true) {
-            self.edits.push((gap_start..self.start, ""));
+            self.remove(gap_start..self.start);
+        }
+    }
+
+    /// Neighbours are joined, since an edit takes more memory than a short entry does.
+    fn remove(&mut self, range: Range<usize>) {
+        match self.edits.last_mut() {
+            Some((last, "")) if last.end == range.start => last.end = range.end,
+            _ => self.edits.push((range, "")),
         }
     }
 

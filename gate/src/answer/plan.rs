@@ -4,17 +4,7 @@ use mcp_identity_host::Headers;
 use mcp_identity_proto::mcp::http::{MediaType, is_compressed};
 
 use super::Answer;
-use crate::request::Request;
-
-/// Whether the methods of a request lead us to expect a tool list.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Expect {
-    #[default]
-    Nothing,
-    /// A method that MCP does not define, such as a search for tools.
-    Perhaps,
-    List,
-}
+use crate::request::{Expect, Request};
 
 #[derive(Debug)]
 pub enum Plan {

@@ -3,17 +3,15 @@
 //! A call is judged the moment that both its method and its name have been read, in either order,
 //! so the chunk that would complete a forbidden call is never sent on.
 
+use mcp_identity_proto::mcp::Text;
 use mcp_identity_proto::mcp::json::{Kind, Visitor};
-use mcp_identity_proto::mcp::{Text, is_mcp_method};
 
 use super::head::Head;
-use crate::answer::Expect;
+use super::{CALL, Expect};
 use crate::cause::Cause;
 use crate::policy::{Access, Verdict};
 use crate::refusal::Id;
 use crate::spelling::{is, resembles};
-
-const CALL: &str = "tools/call";
 
 /// What the body has shown so far.
 #[derive(Debug, Default)]
@@ -47,6 +45,8 @@ enum Member {
     Method,
     Params,
     Name,
+    Uri,
+    /// With the kind of its value, which is `Null` until that begins.
     Id(Kind),
     #[default]
     Other,
@@ -58,6 +58,27 @@ struct Message {
     keys: Vec<Member>,
     method: Option<Text<'static>>,
     name: Option<Text<'static>>,
+    uri: Option<Text<'static>>,
+}
+
+impl Message {
+    /// What `Mcp-Name` mirrors, once it has been read.
+    fn mirrored_name(&self) -> Option<&Text<'static>> {
+        match self.method.as_ref()?.exact()? {
+            b"tools/call" | b"prompts/get" => self.name.as_ref(),
+            // A URI may well be longer than what is kept of it, and it opens no tool.
+            b"resources/read" => self.uri.as_ref().filter(|uri| uri.exact().is_some()),
+            _ => None,
+        }
+    }
+
+    fn called_tool(&self) -> Option<&Text<'static>> {
+        self.name.as_ref().filter(|_| self.is_call())
+    }
+
+    fn is_call(&self) -> bool {
+        self.method.as_ref().is_some_and(|method| is(method, CALL))
+    }
 }
 
 pub struct Judge<'a> {
@@ -100,25 +121,24 @@ impl Judge<'_> {
         if !self.head.agrees_on_method(Some(&method)) {
             found.fail(Cause::HeaderMismatch);
         }
-        found.expect = found.expect.max(expectation(&method));
+        found.expect = found.expect.max(Expect::of(&method));
         found.message.method = Some(method.into_owned());
     }
 
     fn judge_if_named(&mut self) {
         let found = &mut *self.found;
-        let (Some(method), Some(name)) = (&found.message.method, &found.message.name) else {
-            return;
-        };
-        let verdict = is(method, CALL).then(|| self.access.judge(name));
-        if (verdict.is_some() || is(method, "prompts/get")) && !self.head.agrees_on_name(name) {
+        let mirrored = found.message.mirrored_name();
+        if mirrored.is_some_and(|name| !self.head.agrees_on_name(name)) {
             found.fail(Cause::HeaderMismatch);
         }
-        match verdict {
-            None => {}
-            Some(Verdict::Allowed) => found.has_call = true,
-            Some(Verdict::Unlisted) => found.calls_unlisted_tool = true,
-            Some(Verdict::InvalidName) => found.fail(Cause::InvalidName),
-            Some(Verdict::Needs(scopes)) => {
+        let Some(tool) = found.message.called_tool() else {
+            return;
+        };
+        match self.access.judge(tool) {
+            Verdict::Allowed => found.has_call = true,
+            Verdict::Unlisted => found.calls_unlisted_tool = true,
+            Verdict::InvalidName => found.fail(Cause::InvalidName),
+            Verdict::Needs(scopes) => {
                 for scope in scopes {
                     if !found.scopes_needed.contains(scope) {
                         found.scopes_needed.push(scope.clone());
@@ -129,13 +149,11 @@ impl Judge<'_> {
     }
 
     fn end_message(&mut self) {
-        let Message { method, name, .. } = std::mem::take(&mut self.found.message);
-        match method {
-            Some(method) if is(&method, CALL) && name.is_none() => {
-                self.found.fail(Cause::InvalidName);
-            }
-            None if !self.head.agrees_on_method(None) => self.found.fail(Cause::HeaderMismatch),
-            _ => {}
+        let message = std::mem::take(&mut self.found.message);
+        if message.is_call() && message.name.is_none() {
+            self.found.fail(Cause::InvalidName);
+        } else if message.method.is_none() && !self.head.agrees_on_method(None) {
+            self.found.fail(Cause::HeaderMismatch);
         }
     }
 }
@@ -152,7 +170,7 @@ impl Visitor for Judge<'_> {
                 return false;
             }
             (_, Member::Params, Kind::Object) => found.within = Within::Params,
-            (_, Member::Method | Member::Name, Kind::String) => {}
+            (_, Member::Method | Member::Name | Member::Uri, Kind::String) => {}
             (_, Member::Method, _) if kind != Kind::Null => {
                 found.fail(Cause::InvalidMethod);
                 return false;
@@ -166,6 +184,7 @@ impl Visitor for Judge<'_> {
     fn key(&mut self, key: Text<'_>) {
         let found = &mut *self.found;
         found.member = match found.within {
+            Within::Params if is(&key, "uri") => Member::Uri,
             Within::Params => found.deciding_key(&key, &[("name", Member::Name)]),
             _ if is(&key, "id") && !found.is_batch => Member::Id(Kind::Null),
             _ => found.deciding_key(
@@ -179,6 +198,7 @@ impl Visitor for Judge<'_> {
         match self.found.member {
             Member::Method => self.method(text),
             Member::Name => self.found.message.name = Some(text.into_owned()),
+            Member::Uri => self.found.message.uri = Some(text.into_owned()),
             Member::Id(kind) => return self.found.id = Id::new(kind, &text),
             Member::Params | Member::Other => return,
         }
@@ -194,15 +214,5 @@ impl Visitor for Judge<'_> {
             }
             Within::Outside => Within::Outside,
         };
-    }
-}
-
-fn expectation(method: &Text<'_>) -> Expect {
-    let name = method.exact().and_then(|name| str::from_utf8(name).ok());
-    match name {
-        _ if resembles(method, "toolslist") => Expect::List,
-        Some(CALL) => Expect::Nothing,
-        Some(name) if is_mcp_method(name) && !name.starts_with("tools/") => Expect::Nothing,
-        _ => Expect::Perhaps,
     }
 }

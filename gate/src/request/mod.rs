@@ -1,5 +1,6 @@
 //! Decides on one request, in constant memory, while its body streams.
 
+mod expect;
 mod head;
 mod messages;
 mod utf8;
@@ -7,13 +8,15 @@ mod utf8;
 use mcp_identity_host::Headers;
 use mcp_identity_proto::mcp::json::Scanner;
 
+pub use self::expect::Expect;
 use self::head::Head;
 use self::messages::{Findings, Judge};
 use self::utf8::Utf8;
-use crate::answer::Expect;
 use crate::cause::Cause;
 use crate::policy::{Access, Caller};
 use crate::refusal::{Id, Refusal};
+
+const CALL: &str = "tools/call";
 
 #[derive(Debug, Default)]
 pub struct Request {
@@ -77,19 +80,17 @@ impl Request {
 
     /// Whether all the bytes that `Content-Length` promised have come. To the server, that is the
     /// end of the request, though Envoy may tell us of it only in a later callback.
-    pub fn has_promised_length(&self) -> bool {
+    pub fn has_all_promised_bytes(&self) -> bool {
         self.head.content_length == Some(self.received)
     }
 
     /// Why the request may go no further, given what has been read.
     pub fn refusal(&self, caller: &Caller) -> Option<Refusal> {
-        let unlisted = || {
-            self.found
-                .calls_unlisted_tool
-                .then_some(Cause::UnlistedTool)
-        };
-        if let Some(cause) = self.found.fault.or_else(unlisted) {
+        if let Some(cause) = self.found.fault {
             return Some(cause.into());
+        }
+        if self.found.calls_unlisted_tool {
+            return Some(Cause::UnlistedTool.into());
         }
         let cause = match (caller.is_verified(), self.head.has_credentials) {
             (true, _) => Cause::InsufficientScope,

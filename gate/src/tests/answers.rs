@@ -61,6 +61,33 @@ fn what_is_no_list_is_not_kept_waiting() {
 }
 
 #[test]
+fn what_precedes_an_unfinished_list_is_not_kept_waiting() {
+    let before = "data: {\"method\":\"ping\"}\r\n\r\n: keep-alive\r\n";
+    let stream = format!("{before}event: message\r\ndata: {}", &LIST[..40]);
+    for size in 1..=stream.len() {
+        let mut run = listing().begin_answer(EVENTS);
+        for chunk in stream.as_bytes().chunks(size) {
+            run.data(Side::Response, chunk, false);
+        }
+        assert_eq!(run.client_text(), before);
+    }
+}
+
+#[test]
+fn planned_edits_do_not_pile_up() {
+    let short_entries = format!(r#"{{"result":{{"tools":[{}"#, "0,".repeat(20_000));
+    let cache_scopes = format!(r#"{{"result":{{{}"#, r#""cacheScope":0,"#.repeat(20_000));
+    for (run, body) in [(listing(), short_entries), (calling(), cache_scopes)] {
+        let mut run = run.begin_answer(JSON.1);
+        for chunk in body.as_bytes().chunks(1000) {
+            run.data(Side::Response, chunk, false);
+        }
+        let ranges_kept = format!("{:?}", run.exchange).matches("..").count();
+        assert!(ranges_kept <= 1, "{ranges_kept}");
+    }
+}
+
+#[test]
 fn other_answers_pass_at_any_size_and_in_any_state() {
     let long = "x".repeat(300_000);
     for message in [
@@ -209,7 +236,8 @@ proptest! {
         };
         let at = at.index(body.len());
         body.insert(at, byte);
-        // With one of its two keys renamed, it is no list.
+        // As a comment, or with one of its two keys renamed, it is no list.
+        prop_assume!(!(is_events && body.starts_with(b":")));
         prop_assume!(["\"result\"", "\"tools\""].iter().all(|key| String::from_utf8_lossy(&body).contains(key)));
         let run = listing().answer(media, &body, size);
         prop_assert!(!run.client_text().contains("delete_a"), "{}", body.escape_ascii());
