@@ -7,27 +7,28 @@ use parking_lot::Mutex;
 
 const SIZES: RangeInclusive<usize> = 64 << 10..=2 << 20;
 /// All of them together, on top of the budget.
-const MOST_BYTES: usize = 4 << 20;
+const MOST_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Spares(Mutex<Vec<Vec<u8>>>);
 
 impl Spares {
-    /// An empty buffer with room for `size`, and not for twice that, which no lease would cover.
+    /// An empty buffer with room for `size`. Large ones come in few sizes, so that one request's fits
+    /// the next, and the heap does not fragment. Pages that are never written cost nothing.
     pub fn take(&self, size: usize) -> Vec<u8> {
         if !SIZES.contains(&size) {
             return Vec::with_capacity(size);
         }
+        let size = size.next_power_of_two();
         let mut spares = self.0.lock();
-        match (spares.iter()).rposition(|spare| (size..2 * size).contains(&spare.capacity())) {
+        match spares.iter().rposition(|spare| spare.capacity() == size) {
             Some(at) => spares.remove(at),
-            // A request's own buffer can then serve for an enriched one, which is larger.
-            None => Vec::with_capacity(size + size / 3),
+            None => Vec::with_capacity(size),
         }
     }
 
     pub fn give(&self, mut buffer: Vec<u8>) {
-        if !SIZES.contains(&buffer.capacity()) {
+        if !SIZES.contains(&buffer.capacity()) || !buffer.capacity().is_power_of_two() {
             return;
         }
         buffer.clear();

@@ -35,19 +35,20 @@ fn validate_at(message: &Message, mut bytes: &[u8], depth: usize) -> Result<u64,
     }
     let mut bad_strings = 0;
     while !bytes.is_empty() {
+        let from_here = bytes;
         let field = wire::read_field(&mut bytes).map_err(|_| Invalid::Malformed(message.name))?;
         let Some(known) = message.field(field.number) else {
             continue;
         };
         match (known.kind, field.value) {
             (Kind::Nested(nested), Value::Bytes(child)) => {
-                // Most of any request is attributes of this one shape.
-                let plain_attribute = std::ptr::eq(nested, &KEY_VALUE)
-                    && depth + 2 <= MAX_DEPTH
-                    && short_text_pair(child).is_some()
-                    && child.is_ascii();
-                if !plain_attribute {
-                    bad_strings += validate_at(nested, child, depth + 1)?;
+                let is_attribute = std::ptr::eq(nested, &KEY_VALUE) && depth + 2 <= MAX_DEPTH;
+                match is_attribute
+                    .then(|| past_plain_attributes(from_here))
+                    .flatten()
+                {
+                    Some(rest) => bytes = rest,
+                    None => bad_strings += validate_at(nested, child, depth + 1)?,
                 }
             }
             (Kind::String, Value::Bytes(text)) => {
@@ -60,6 +61,28 @@ fn validate_at(message: &Message, mut bytes: &[u8], depth: usize) -> Result<u64,
         }
     }
     Ok(bad_strings)
+}
+
+/// Most of any request is runs of short ASCII attributes. Their tags and lengths are ASCII too, so
+/// one check serves a whole run. Gives what follows the run that `bytes` starts with.
+#[inline(always)]
+fn past_plain_attributes(bytes: &[u8]) -> Option<&[u8]> {
+    /// Bounds what is checked in vain for each attribute of a run that is not all ASCII.
+    const LONGEST_RUN: usize = 16;
+    let mut rest = bytes;
+    for _ in 0..LONGEST_RUN {
+        if let [tag @ ..0x80, length @ ..0x80, after @ ..] = rest
+            && *tag == bytes[0]
+            && let Some((attribute, after)) = after.split_at_checked(usize::from(*length))
+            && short_text_pair(attribute).is_some()
+        {
+            rest = after;
+        } else {
+            break;
+        }
+    }
+    let run = &bytes[..bytes.len() - rest.len()];
+    (!run.is_empty() && run.is_ascii()).then_some(rest)
 }
 
 fn holds(kind: Kind, value: Value<'_>) -> bool {
