@@ -19,7 +19,7 @@ from stack.process import wait_for
 KINDS = ("none", "empty", "native", "ours")
 CPU, P50, P99 = "CPU µs", "p50 µs", "p99 µs"
 # The request counts below take about this long.
-SECONDS = 0.25
+SECONDS = 0.2
 RATE = 2000
 KIB = 1024
 
@@ -27,17 +27,17 @@ PROSE = 'A line of a file, with "quotes" and a path\\name in it, as tools often 
 ROW = {"id": 12345, "ok": True, "tags": ["a", "bc"], "x": -1.5}
 SESSION = {"mcp-protocol-version": "2025-11-25", "mcp-session-id": "0b7e4c1d9a2f4e6b8c3d5a7f1e9b2c4d"}
 
-SMALL = Traffic(tool_call("x" * 23), 4000)
+SMALL = Traffic(tool_call("x" * 23), 2000)
 OUTSIDE, PACED = "outside `paths`", "SSE, 100 events one by one"
 TRAFFIC = {
     "320 B": SMALL,
     "320 B, HTTP/2": replace(SMALL, http2=True),
-    "in a legacy session": Traffic(tool_call("x" * 220, meta=None), 4000, headers=SESSION),
-    "64 KiB": Traffic(tool_call("x" * 64 * KIB), 1500),
-    "64 KiB with escapes": Traffic(tool_call(PROSE * (64 * KIB // (len(PROSE) + 4))), 1000),
-    "64 KiB of small tokens": Traffic(tool_call([ROW] * (64 * KIB // 50)), 400),
-    "640 KiB": Traffic(tool_call("x" * 640 * KIB), 200),
-    "SSE, 1,000 events at once": replace(SMALL, path="/mcp/events", requests=400),
+    "in a legacy session": Traffic(tool_call("x" * 220, meta=None), 2000, headers=SESSION),
+    "64 KiB": Traffic(tool_call("x" * 64 * KIB), 800),
+    "64 KiB with escapes": Traffic(tool_call(PROSE * (64 * KIB // (len(PROSE) + 4))), 500),
+    "64 KiB of small tokens": Traffic(tool_call([ROW] * (64 * KIB // 50)), 200),
+    "640 KiB": Traffic(tool_call("x" * 640 * KIB), 100),
+    "SSE, 1,000 events at once": replace(SMALL, path="/mcp/events", requests=200),
     PACED: replace(SMALL, path="/mcp/paced", requests=8, connections=4),
     OUTSIDE: replace(SMALL, path="/other"),
     "not JSON": replace(SMALL, headers={"content-type": "text/plain"}),
@@ -99,7 +99,7 @@ def suite(options: Options) -> Iterator[str]:
         for kind in KINDS:
             if options.only.search(f"latency/{kind}"):
                 cases["latency", kind] = partial(latency, contender("320 B", kind), scale)
-        results = interleave(cases, options, rounds=11)
+        results = interleave(cases, options, rounds=15)
         served = sum(each.served for each in running.values())
         wait_for(lambda: sink.counts().spans == served, f"one span for each of {served} requests")
 
