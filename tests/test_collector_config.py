@@ -55,6 +55,11 @@ def test_forwarding_to_our_own_listener_is_refused(listener, host):
     assert "own listener" in failed.stderr
 
 
+def test_check_passes_without_the_key_and_says_that_it_is_needed():
+    checked = mcp_identity("check")
+    assert (checked.returncode, "MCP_IDENTITY_KEY" in checked.stdout) == (0, True)
+
+
 def test_a_password_in_a_url_is_refused_and_not_repeated():
     failed = mcp_identity("check", "--forward", "https://user:hunter2@backend.invalid", env=KEY)
     assert "send an `authorization` header" in failed.stderr

@@ -85,10 +85,21 @@ impl Prepared {
     }
 }
 
-pub fn check(config: Config) -> anyhow::Result<()> {
+pub fn check(mut config: Config) -> anyhow::Result<()> {
+    // A file is often checked far from the environment that will hold the key.
+    let lacks_key = !config.pseudonyms.disabled && !Key::is_named(&config.pseudonyms);
+    config.pseudonyms.disabled |= lacks_key;
     let plan = Prepared::new(&config)?.plan;
     Key::retired(&config.pseudonyms)?;
-    Ok(writeln!(std::io::stdout(), "ok: {}", plan.summary())?)
+    let mut out = std::io::stdout();
+    writeln!(out, "ok: {}", plan.summary())?;
+    if lacks_key {
+        writeln!(
+            out,
+            "note: `serve` will also need --key-file, MCP_IDENTITY_KEY or --no-pseudonyms"
+        )?;
+    }
+    Ok(())
 }
 
 pub fn run(config: Config) -> anyhow::Result<()> {

@@ -40,6 +40,10 @@ impl Budget {
         })
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     pub fn held(&self) -> usize {
         self.held.load(Relaxed)
     }

@@ -83,6 +83,11 @@ impl Key {
         .map(Some)
     }
 
+    /// Whether the settings or the environment name a key.
+    pub fn is_named(config: &Pseudonyms) -> bool {
+        config.key_file.is_some() || std::env::var_os(VARIABLE).is_some_and(|key| !key.is_empty())
+    }
+
     /// The keys that are no longer in use.
     pub fn retired(config: &Pseudonyms) -> anyhow::Result<Vec<Self>> {
         let keys = config.retired_key_files.iter().map(|path| Self::read(path));

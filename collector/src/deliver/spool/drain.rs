@@ -8,7 +8,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::keeper::{Command, Ending};
+use super::keeper::{Command, Ending, Page};
 use super::row::{self, Row};
 use crate::budget::Budget;
 use crate::deliver::Queue;
@@ -18,6 +18,8 @@ use crate::refusal::Refusal;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// The share of the memory budget that one round takes.
+const ROUND_SHARE: usize = 16;
 
 pub struct Drain {
     pub signal: Signal,
@@ -48,8 +50,9 @@ impl Drain {
         loop {
             // Noted before reading, so that the last read sees all that was acknowledged.
             let finishing = self.finishing.is_cancelled();
-            let rows = self.read(cursor).await;
-            let round = match rows.map(|rows| (rows.last().map(|row| row.id), rows)) {
+            let page = self.read(cursor).await;
+            let at_the_end = page.as_ref().is_some_and(|page| !page.has_more);
+            let round = match page.map(|page| (page.rows.last().map(|row| row.id), page.rows)) {
                 None => Round {
                     outage: true,
                     ..Round::default()
@@ -62,7 +65,6 @@ impl Drain {
                     round
                 }
                 Some((None, _)) => {
-                    // Going back only from the end means that every row gets its turn.
                     match come_back {
                         Some(time) if finishing || time <= Instant::now() => {
                             (cursor, come_back) = (start, None)
@@ -77,6 +79,10 @@ impl Drain {
                     continue;
                 }
             };
+            // Going back only from the end means that every row gets its turn.
+            if at_the_end && come_back.take_if(|time| *time <= Instant::now()).is_some() {
+                cursor = start;
+            }
             if round.stayed > 0 {
                 come_back.get_or_insert_with(|| Instant::now() + revisits.pause(round.asked));
             }
@@ -100,17 +106,17 @@ impl Drain {
         }
     }
 
-    async fn read(&self, after: i64) -> Option<Vec<Row>> {
-        let (reply, rows) = oneshot::channel();
-        let signal = self.signal;
-        self.commands
-            .send(Command::Read {
-                signal,
-                after,
-                reply,
-            })
-            .ok()?;
-        rows.await.ok()?
+    async fn read(&self, after: i64) -> Option<Page> {
+        let (reply, page) = oneshot::channel();
+        let (signal, enough) = (self.signal, self.budget.limit() / ROUND_SHARE);
+        let command = Command::Read {
+            signal,
+            after,
+            enough,
+            reply,
+        };
+        self.commands.send(command).ok()?;
+        page.await.ok()?
     }
 
     async fn deliver(&self, rows: Vec<Row>) -> Round {

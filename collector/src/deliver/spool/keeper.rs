@@ -13,9 +13,7 @@ use crate::refusal::Refusal;
 use crate::stats::Stats;
 
 const MAX_GROUP: usize = 4096;
-/// A read stops at either of these, which bounds a round's memory and what a crash sends twice.
-const READ_BYTES: usize = 4 << 20;
-const READ_ROWS: usize = 2048;
+const MAX_READ_ROWS: usize = 4096;
 
 pub enum Command {
     /// A request, and its row.
@@ -23,13 +21,22 @@ pub enum Command {
     Read {
         signal: Signal,
         after: i64,
+        /// The unpacked size at which to stop.
+        enough: usize,
         /// `None` if the store failed.
-        reply: oneshot::Sender<Option<Vec<Row>>>,
+        reply: oneshot::Sender<Option<Page>>,
     },
     /// These rows leave the spool.
     Remove(Vec<(Row, Ending)>),
     /// Answers once all earlier commands are on disk.
     Commit(oneshot::Sender<()>),
+}
+
+#[derive(Default)]
+pub struct Page {
+    pub rows: Vec<Row>,
+    /// Whether the read stopped before the signal's last row.
+    pub has_more: bool,
 }
 
 pub enum Ending {
@@ -96,8 +103,9 @@ impl Keeper {
                     Command::Read {
                         signal,
                         after,
+                        enough,
                         reply,
-                    } => drop(reply.send(self.read(signal, after))),
+                    } => drop(reply.send(self.read(signal, after, enough))),
                     Command::Remove(ended) => ended
                         .into_iter()
                         .for_each(|(row, ending)| self.remove(&row, ending)),
@@ -169,17 +177,18 @@ impl Keeper {
         self.stats.spool_bytes.set(self.used as i64);
     }
 
-    fn read(&mut self, signal: Signal, after: i64) -> Option<Vec<Row>> {
-        let (mut rows, mut size) = (Vec::new(), 0);
+    fn read(&mut self, signal: Signal, after: i64, enough: usize) -> Option<Page> {
+        let (mut page, mut size) = (Page::default(), 0);
         let scanned = self.store.scan(signal, after, |row| {
             if !self.removed.contains(&row.id) {
                 size += row.unpacked_size();
-                rows.push(row);
+                page.rows.push(row);
             }
-            size < READ_BYTES && rows.len() < READ_ROWS
+            page.has_more = size >= enough || page.rows.len() >= MAX_READ_ROWS;
+            !page.has_more
         });
         scanned.map_err(|error| self.recover_from(&error)).ok()?;
-        Some(rows)
+        Some(page)
     }
 
     fn remove(&mut self, row: &Row, ending: Ending) {
