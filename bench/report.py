@@ -111,9 +111,10 @@ def write(path: Path, count: int, all_new: bool) -> Path:
 
 def suite(options: Options) -> Iterator[str]:
     inputs = {
-        "a quarter of a million": ("quarter.jsonl", MILLION // 4, False),
-        "a million": ("million.jsonl", MILLION, False),
+        # Growth is taken from the first two, which are too small for the disk's speed to matter.
+        "a quarter of a million, gzip": ("quarter.jsonl.gz", MILLION // 4, False),
         "a million, gzip": ("million.jsonl.gz", MILLION, False),
+        "a million": ("million.jsonl", MILLION, False),
         "a million, each with a new user, name and tool": ("new.jsonl", MILLION, True),
     }
     with tempfile.TemporaryDirectory(prefix="mcp-identity-") as folder:
