@@ -24,10 +24,6 @@ use crate::call::{Call, Origin, SpanLink};
 /// HMAC under the pseudonym key. It gives `None` when there is no key.
 pub type KeyedHash<'a> = &'a dyn Fn(&[u8]) -> Option<[u8; 32]>;
 
-/// A batch that grows to this many calls counts them at once, which bounds its memory and how long
-/// it holds the lock.
-const MOST_PENDING: usize = 4096;
-
 /// What all batches share.
 pub struct Insights {
     state: Mutex<State>,
@@ -56,7 +52,7 @@ impl Insights {
         }
     }
 
-    /// Starts on the spans of one export request.
+    /// Starts on some spans. Its memory, and how long it holds the lock, grow with their number.
     pub fn batch(&self) -> Batch<'_> {
         Batch {
             insights: self,
@@ -105,9 +101,6 @@ impl Batch<'_> {
         });
         if let Some(drafts) = &mut self.drafts {
             drafts.add(call, keyed_hash);
-        }
-        if self.calls.len() == MOST_PENDING {
-            self.count();
         }
     }
 
@@ -159,8 +152,6 @@ impl Batch<'_> {
             }
         }
         drop(guard);
-        self.calls.clear();
-        self.label_text.clear();
         if let Some(drafts) = &mut self.drafts {
             drafts.write();
         }

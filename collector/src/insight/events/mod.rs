@@ -88,7 +88,6 @@ impl<F: Format> Output<F> {
                 write(event, &fields[start..end], None);
             }
         }
-        fields.clear();
     }
 }
 
@@ -157,7 +156,6 @@ impl Drafts {
         if let Some(logs) = &mut self.logs {
             logs.write(&self.drafts);
         }
-        self.drafts.clear();
     }
 
     pub fn into_events(self) -> Events {
