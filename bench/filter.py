@@ -99,7 +99,10 @@ def suite(options: Options) -> Iterator[str]:
         for kind in KINDS:
             if options.only.search(f"latency/{kind}"):
                 cases["latency", kind] = partial(latency, contender("320 B", kind), scale)
-        results = interleave(cases, options, rounds=15)
+        # One row at a time, so that the runs which a ratio compares are close together.
+        results: dict[tuple[str, str], dict[str, Figure]] = {}
+        for row in (*TRAFFIC, "latency"):
+            results |= interleave({key: run for key, run in cases.items() if key[0] == row}, options, rounds=15)
         served = sum(each.served for each in running.values())
         wait_for(lambda: sink.counts().spans == served, f"one span for each of {served} requests")
 
