@@ -172,6 +172,13 @@ def test_arrays_and_a_byte_order_mark(lane):
     has(lane.send(b"\xef\xbb\xbf" + as_bytes(call())).record, {TOOL: "search", BODY: None, "mcp.batch.size": None})
 
 
+def test_any_member_makes_a_batch_mcp(lane):
+    answer = {"jsonrpc": "2.0", "id": 5, "result": {}}
+    exchange = lane.send([answer, 7, request("made/up"), call()], reply=Reply([{"id": 1, "result": {}}]))
+    has(exchange.record, {"mcp.batch.size": 4, METHOD: None, TOOL: None, "mcp.outcome": "ok"})
+    assert lane.send([answer, request("eth_call", {"method": "ping"})]).record is None
+
+
 def test_mirrored_headers_serve_only_where_the_body_cannot_be_read(lane):
     wrapped = f"=?base64?{base64.b64encode('搜索'.encode()).decode()}?="
     mirrored = {"mcp-method": "tools/call", "mcp-name": wrapped}

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use mcp_identity_host::metadata::Metadata;
 use mcp_identity_host::{Headers, Host, Map, Side, refusal};
-use mcp_identity_proto::mcp::is_mcp_method;
 use mcp_identity_proto::{attr, sanitise};
 
 use crate::config::Config;
@@ -153,8 +152,7 @@ impl Call {
     }
 
     fn publish_request(&mut self, config: &Config, host: &impl Host) {
-        let method = self.request.message().method.as_deref();
-        self.is_mcp = self.is_surely_mcp || method.is_some_and(is_mcp_method);
+        self.is_mcp = self.is_surely_mcp || self.request.has_mcp_method();
         if self.is_mcp {
             self.record.forget(Part::Request);
             self.publish(config, host);

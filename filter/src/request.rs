@@ -112,12 +112,16 @@ impl Request {
         let clients = [&message.meta.client, &message.params.client];
         let found = [&message.method, &message.id, &message.name].map(Option::is_some);
         let named = clients.map(|client| client.name.is_some());
-        (self.reading, found, named)
+        (self.reading, found, named, self.has_mcp_method())
     }
 
     /// The first message, or what there is of it.
     pub fn message(&self) -> &Message {
         self.reader.message()
+    }
+
+    pub fn has_mcp_method(&self) -> bool {
+        self.reader.has_mcp_method()
     }
 
     pub fn is_batch(&self) -> bool {

@@ -242,10 +242,11 @@ fn is_answer(message: &Message) -> bool {
     !message.has_method && (message.answer.has_result || is_error)
 }
 
-/// An answer with no id is about the whole request.
+/// An answer with no id is about the whole request. The id of a client's own answer is the server's.
 fn ids_agree(answer: &Message, request: &Request) -> bool {
-    match (&answer.id, &request.message().id) {
-        (Some(theirs), Some(ours)) => theirs == ours,
+    let message = request.message();
+    match (&answer.id, &message.id) {
+        (Some(theirs), Some(ours)) if message.has_method => theirs == ours,
         _ => true,
     }
 }

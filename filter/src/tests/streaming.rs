@@ -8,7 +8,8 @@ use super::{JSON, Proxy};
 
 const SSE: (&str, &str) = ("content-type", "text/event-stream");
 
-const REQUESTS: [&str; 4] = [
+const REQUESTS: [&str; 5] = [
+    r#"[{"id":5,"result":{}},7,{"params":{"method":"x"},"id":1,"method":"ping"}]"#,
     r#"{"params":{"name":"t","_meta":{"io.modelcontextprotocol/clientInfo":{"name":"é","version":"9"}}},"id":1,"method":"tools/call"}"#,
     r#"{"id":1,"method":"initialize","params":{"protocolVersion":"a","capabilities":{"b":1},"clientInfo":{"name":"c"}}}"#,
     r#"[{"method":"prompts/get","params":{"name":"p"},"id":1},{"method":"ping"}]"#,

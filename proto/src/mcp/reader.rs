@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::json::{Error, Kind, Scanner, Visitor};
-use super::{Capabilities, ClientInfo, Handshake, Message, Text};
+use super::{Capabilities, ClientInfo, Handshake, Message, Text, is_mcp_method};
 use crate::sanitise;
 
 /// Reads a body that holds one message, or an array of them.
@@ -15,7 +15,7 @@ pub struct Reader {
 
 impl Reader {
     /// Reads what a client sends: everything but `result` and `error`. Of an array it reads the
-    /// first member and counts the rest.
+    /// first member, and of the rest only whether one has an MCP method.
     pub fn of_request() -> Self {
         Self::new(false)
     }
@@ -76,6 +76,12 @@ impl Reader {
         &self.cursor.message
     }
 
+    /// Whether the first message of a request, or any later one, has an MCP method.
+    pub fn has_mcp_method(&self) -> bool {
+        let first = self.cursor.message.method.as_deref();
+        first.is_some_and(is_mcp_method) || self.cursor.has_later_mcp_method
+    }
+
     /// How many members have begun, if the body is an array.
     pub fn batch_size(&self) -> Option<u64> {
         self.cursor.batch_size
@@ -87,6 +93,7 @@ struct Cursor {
     is_response: bool,
     message: Message,
     batch_size: Option<u64>,
+    has_later_mcp_method: bool,
     /// The innermost container that is being read.
     within: Node,
     /// The member of it whose value comes next.
@@ -102,6 +109,8 @@ enum Node {
     JsonRpc,
     Method,
     ServersMethod,
+    LaterMessage,
+    LaterMethod,
     Id,
     Name,
     Handshake(Origin),
@@ -139,6 +148,7 @@ impl Node {
             Node::Message if is("params") && !is_response => Node::Handshake(Params),
             Node::Message if is("result") && is_response => Node::Result,
             Node::Message if is("error") && is_response => Node::Error,
+            Node::LaterMessage if is("method") => Node::LaterMethod,
             Node::Handshake(Params) if is("name") => Node::Name,
             Node::Handshake(Params) if is("_meta") => Node::Handshake(Meta),
             Node::Handshake(Params) if is("clientInfo") => Node::Client(Params),
@@ -236,6 +246,7 @@ impl Message {
                 self.answer.needs_input = false;
                 return kind == Kind::String;
             }
+            Node::LaterMethod => return kind == Kind::String,
             Node::ErrorCode => {
                 self.answer.error_code = None;
                 return kind == Kind::Number;
@@ -265,7 +276,11 @@ impl Visitor for Picker<'_> {
             Some(size) => {
                 *size += 1;
                 if *size > 1 && !cursor.is_response {
-                    return false;
+                    let is_wanted = kind == Kind::Object && !cursor.has_later_mcp_method;
+                    if is_wanted {
+                        cursor.within = Node::LaterMessage;
+                    }
+                    return is_wanted;
                 }
                 cursor.message = Message::default();
             }
@@ -303,6 +318,9 @@ impl Visitor for Picker<'_> {
                 _ => sanitise::SHORT,
             };
             *field = text.sanitised(limit).map(Cow::into_owned);
+        } else if *member == Node::LaterMethod {
+            let method = text.sanitised(sanitise::SHORT);
+            self.cursor.has_later_mcp_method |= method.as_deref().is_some_and(is_mcp_method);
         } else if *member == Node::ResultType {
             message.answer.needs_input = text.exact() == Some(b"input_required");
         } else if *member == Node::ErrorCode {
