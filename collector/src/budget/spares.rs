@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 const SIZES: RangeInclusive<usize> = 64 << 10..=2 << 20;
 /// All of them together, on top of the budget.
-const MOST_BYTES: usize = 8 << 20;
+const MOST_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Spares(Mutex<Vec<Vec<u8>>>);

@@ -19,7 +19,7 @@ use crate::refusal::Refusal;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// The share of the memory budget that one round takes.
-const ROUND_SHARE: usize = 16;
+const ROUND_SHARE: usize = 32;
 
 pub struct Drain {
     pub signal: Signal,
