@@ -27,6 +27,7 @@ REMOVALS = {
             "gen_ai.tool.call.arguments.query",
             "gen_ai.tool.call.result",
             "mcp.request.argument.query",
+            "mcp.request.arguments",
             "mcp.tool.arguments",
             "mcp.tool.result.content",
             "mcp.response.value",

@@ -24,6 +24,7 @@ def classify(*arguments):
         (["--name", "Anthropic/ClaudeAI", "--hint", "ClaudeCode"], "claude-code", "the hint"),
         (["--user-agent", "node", "--declared-name", "Cline"], "cline", "the declared name"),
         (["--user-agent", "python-httpx/0.28.1"], "sdk", "the User-Agent"),
+        (["--user-agent", f"Mozilla/5.0 {'Chrome/142.0 ' * 12}Kiro/1.2"], "kiro", "the User-Agent"),
         ([], "unknown", "says nothing"),
     ],
 )

@@ -124,6 +124,11 @@ def test_nor_with_a_malformed_trace_header(gateway, headers):
     assert gateway.backend.wait_for_spans(where=lambda span: span.name == f"tools/call {tool}")
 
 
+def test_nor_by_naming_its_span_like_an_upstream_one(gateway):
+    exchange = gateway.send(call("search"), headers={"x-envoy-decorator-operation": "router mcp egress"})
+    assert exchange.span.name == "tools/call search"
+
+
 def test_sdk_clients_of_both_eras_reach_a_real_server(envoy, sample_server, issuer):
     async def search(url, name, legacy):
         async with connect(url, name, legacy=legacy, user_agent="node", token=issuer.token("alice")) as session:

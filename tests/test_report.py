@@ -315,6 +315,14 @@ def test_the_commonest_names_in_other_become_rules_that_work(report, tmp_path):
     assert run("classify", "--rules", rules, "--name", "make-app-mcp-client").stdout.startswith(b"make\n")
 
 
+def test_a_browsers_version_is_never_given_to_the_product_that_it_names_last(report):
+    agent = f"Mozilla/5.0 {'Chrome/142.0 ' * 12}Kiro/1.2"
+    more = {"mcp.client.family": "kiro", "mcp.client.source": "user_agent"}
+    spans = [stored("Mozilla", "5.0", more=more | {"user_agent": kept}) for kept in (agent, agent[:128])]
+    (family,) = report([spans])["families"]
+    assert {version["version"] for version in family["versions"]} == {"1.2", None}
+
+
 def test_junk_leaves_room_for_real_names_and_lists_are_cut(report):
     junk = [stored(f"junk{number}", tool=f"junk{number}") for number in range(21_000)]
     answer = report([junk, [stored("acme") for _ in range(9)]], "--limit", "3")

@@ -9,9 +9,8 @@ use super::cleaner::Cleaner;
 use super::roles::{Role, Text};
 use super::scrub::Scrubber;
 use crate::call::Call;
+use crate::family::LONGEST_USER_AGENT;
 
-/// A browser's User-Agent names the product last, past what a span keeps of it.
-const CLASSIFIED_USER_AGENT: usize = 512;
 const MAX_LIST_ITEMS: usize = 256;
 const MAX_CONTEXT: usize = 64;
 
@@ -52,7 +51,7 @@ impl<'a> Facts<'a> {
             match role {
                 // Envoy writes `-` for a missing header.
                 Role::UserAgent if first() != Some(b"-") => {
-                    facts.whole_user_agent = text(CLASSIFIED_USER_AGENT)
+                    facts.whole_user_agent = text(LONGEST_USER_AGENT)
                 }
                 Role::StandIn(Text::ClientName) => facts.name_stand_in = text(SHORT),
                 Role::StandIn(_) => facts.version_stand_in = text(SHORT),

@@ -32,7 +32,7 @@ pub fn cut_url(url: &[u8], cut: Cut) -> Option<&[u8]> {
 
 /// For any other text, such as an error message: the text without the queries of its URLs, if any go.
 ///
-/// A bare path counts as a URL only for secret queries, since `and/or?` is none.
+/// A relative path counts as a URL only for secret queries, since `and/or?` is none.
 #[inline]
 pub fn cut_text(text: &[u8], cut: Cut) -> Option<Vec<u8>> {
     memchr::memchr(b'?', text).and_then(|_| cut_words(text, cut))
@@ -45,11 +45,7 @@ fn cut_words(text: &[u8], cut: Cut) -> Option<Vec<u8>> {
         let (word, ending) =
             piece.split_at(piece.len() - usize::from(piece.last().is_some_and(ends_url)));
         let (url, query) = word.split_at(memchr::memchr(b'?', word).unwrap_or(word.len()));
-        let is_absolute = || {
-            [&b"http://"[..], b"https://"]
-                .iter()
-                .any(|scheme| memchr::memmem::find(url, scheme).is_some())
-        };
+        let is_absolute = || url.starts_with(b"/") || memchr::memmem::find(url, b"://").is_some();
         let goes = query.len() > 1
             && url.contains(&b'/')
             && (is_secret(query) || cut == Cut::All && is_absolute());
@@ -96,6 +92,11 @@ mod tests {
         let secret = "POST 'http://h/m?a=1' or /m failed; and/or? why?";
         assert_eq!(text(message, Cut::Secret).unwrap(), secret);
         assert_eq!(text(message, Cut::All).unwrap(), secret.replace("?a=1", ""));
+        assert_eq!(
+            text("POST /m?code=1 db://t?key=2", Cut::All).unwrap(),
+            "POST /m db://t"
+        );
+        assert_eq!(text("POST /m?code=1", Cut::Secret), None);
         assert_eq!(text("SELECT a/b FROM t WHERE session_id=?", Cut::All), None);
     }
 

@@ -15,6 +15,7 @@ use super::{Enricher, field};
 use crate::call::{Call, Origin};
 use crate::family::Rules;
 use crate::insight::Batch;
+use crate::insight::counting::is_upstream;
 use crate::pseudonym::Key;
 
 /// The parts of a span that are written only once its attributes are known.
@@ -92,7 +93,7 @@ impl<'a> SpanWriter<'a> {
 
         // Envoy's second span for a request repeats the first one's tags. It gains nothing, or a
         // backend would count the call twice.
-        if deferred.name.starts_with(b"router ") && deferred.name.ends_with(b" egress") {
+        if is_upstream(deferred.name, span) {
             insight.upstream_span(&call.link);
             out.truncate(start);
             wire::fields(span).for_each(|field| scrubber.put_field(Shape::SPAN, field, out));

@@ -64,6 +64,8 @@ pub const PAYLOADS: &[&str] = &[
     "gen_ai.tool.call.result",
     "gen_ai.tool.call.result.*",
     "mcp.request.argument.*",
+    "mcp.request.arguments",
+    "mcp.request.arguments.*",
     "mcp.tool.arguments",
     "mcp.tool.arguments.*",
     "mcp.tool.result",

@@ -17,7 +17,8 @@ chatgpt:
 cherry-studio:
   starts: [Cherry Studio]
 claude:
-  starts: [claude-ai, Claude-User, claude-desktop, Anthropic/ClaudeAI, Anthropic/Toolbox, local-agent-mode]
+  starts: [claude-ai, Claude-User, claude-desktop, claude-web, claude-mobile, claude-ios, claude-android,
+           claude-cowork, Anthropic/ClaudeAI, Anthropic/Toolbox, local-agent-mode]
   exact: [Claude, Anthropic]
   hints: [ClaudeAI, Cowork, ClaudeDesign]
 claude-code:
@@ -45,7 +46,7 @@ factory:
 gemini-cli:
   starts: [gemini-cli]
 github-copilot:
-  starts: [GitHub-copilot, copilot-cli, copilot-mcp-client]
+  starts: [GitHub-copilot, GitHub-copilot-chat, copilot-cli, copilot-chat, copilot-coding-agent, copilot-mcp-client]
   exact: [copilot]
   # These follow the editor's own name, as in JetBrains-IU-copilot-intellij.
   contains: [copilot-intellij, copilot-xcode, copilot-eclipse]
@@ -108,8 +109,9 @@ zed:
 # Directories, monitors and security scanners.
 crawler:
   contains:
-    ["*probe", "*prober", "*scanner", "*crawler", "*harvester", "*introspector", probes, probing, ProbeBot,
-     scan, scanning, ScanBot, ScannerBot, crawl, spider, health check, health checker, uptime monitor]
+    ["*probe", "*prober", "*scanner", "*crawler", "*harvester", "*introspector", probes, probing,
+     "*ProbeAgent", "*ProbeBot", "*ProbeClient", "*ScannerAgent", "*ScannerBot", "*ScannerClient", "*CrawlerBot",
+     scan, scanning, ScanBot, crawl, spider, health check, health checker, uptime monitor]
   starts:
     [acton-skill-extractor, agentage-mcp-catalog-health, agentalog-sonda, BrickBlueBot,
      cdp-bazaar-discovery, chariot-verifier, drio-upstream-discovery, glama-mcp-inspector,

@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use mcp_identity_proto::sanitise::{self, LONG, SHORT};
+use mcp_identity_proto::sanitise::{self, SHORT};
 
-use super::{Rules, Signal, Signals, Verdict};
+use super::{LONGEST_USER_AGENT, Rules, Signal, Signals, Verdict};
 
 /// Print a client's family, and the rule that chose it
 #[derive(clap::Args, Debug)]
@@ -32,7 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let rules = Rules::load(args.rules.as_deref())?;
     let [name, user_agent, declared_name, hint] = [
         (&args.name, SHORT),
-        (&args.user_agent, LONG),
+        (&args.user_agent, LONGEST_USER_AGENT),
         (&args.declared_name, SHORT),
         (&args.hint, SHORT),
     ]

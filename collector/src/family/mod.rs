@@ -25,6 +25,8 @@ pub const OTHER: &str = "other";
 pub const SDK: &str = "sdk";
 /// The family, and the name, of a client that says nothing about itself.
 pub const UNKNOWN: &str = "unknown";
+/// A browser's User-Agent names the product last, past what a span keeps of it.
+pub const LONGEST_USER_AGENT: usize = 512;
 
 // The tests parse this file, so the empty fallback is never taken.
 static BUILT_IN: Lazy<Table> =

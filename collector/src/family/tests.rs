@@ -88,6 +88,10 @@ fn other_surfaces_and_labels_keep_the_family() {
         ("acme-security-scanner", "crawler"),
         ("mcs-sales", "copilot-studio"),
         ("ScannerBot", "crawler"),
+        ("MCPScannerAgent", "crawler"),
+        ("AcmeProbeClient", "crawler"),
+        ("Claude Mobile", "claude"),
+        ("GitHubCopilotChat", "github-copilot"),
         ("NewProbe/2", "crawler"),
         ("mcp-use-probe", "crawler"),
     ] {

@@ -147,7 +147,9 @@ impl Batch<'_> {
                 let filtered = matches!(count, Count::Repeat(other) if other.is_record());
                 state.metrics.totals.bypassed += u64::from(call.bypassed && !filtered);
                 if let Some(drafts) = self.drafts.as_mut().filter(|_| knows_more) {
-                    drafts.decide(at, count == Count::First, &mut state.memory);
+                    // A span that the filter never saw has no method, and so had no such event.
+                    let is_first = matches!(count, Count::First | Count::Repeat(Rank::Unfiltered));
+                    drafts.decide(at, is_first, &mut state.memory);
                 }
             }
         }

@@ -133,6 +133,25 @@ fn a_call_counts_once_in_whatever_order_its_spans_come() {
     }
 }
 
+#[test]
+fn a_hop_without_the_filter_does_not_hide_the_event() {
+    let gateway = Call {
+        link: link(1, 1, 99),
+        origin: Origin::Unfiltered,
+        ..Call::default()
+    };
+    let sidecar = Call {
+        link: link(1, 3, 1),
+        ..call(1)
+    };
+    let spans = [gateway, sidecar, servers(link(1, 4, 3))];
+    for order in orders(spans.len()) {
+        let insights = insights();
+        let events = |&at: &usize| send(&insights, &spans[at..=at], "tool_call").len();
+        assert_eq!(order.iter().map(events).sum::<usize>(), 1, "{order:?}");
+    }
+}
+
 fn handshake(link: SpanLink, start_millis: u64, end_millis: u64) -> Call<'static> {
     Call {
         link,

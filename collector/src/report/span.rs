@@ -11,6 +11,8 @@ use mcp_identity_proto::otlp::{record, request};
 use mcp_identity_proto::sanitise::{self, LONG, SHORT};
 
 use crate::call::{Origin, SpanLink};
+use crate::family::LONGEST_USER_AGENT;
+use crate::insight::counting::is_upstream;
 
 const TRACE_ID: u32 = 1;
 const SPAN_ID: u32 = 2;
@@ -33,6 +35,10 @@ impl Raw<'_> {
 
     pub fn long(&self) -> Option<Cow<'_, str>> {
         sanitise::text(self.0.as_ref()?, LONG)
+    }
+
+    pub fn user_agent(&self) -> Option<Cow<'_, str>> {
+        sanitise::text(self.0.as_ref()?, LONGEST_USER_AGENT)
     }
 
     /// For comparing, never for showing.
@@ -145,9 +151,7 @@ impl<'a> Span<'a> {
                 (TRACE_ID, Wire::Bytes(id)) => span.link.trace_id = fixed(id),
                 (SPAN_ID, Wire::Bytes(id)) => span.link.span_id = fixed(id),
                 (PARENT_ID, Wire::Bytes(id)) => span.link.parent_id = fixed(id),
-                (NAME, Wire::Bytes(name)) => {
-                    span.is_upstream = name.starts_with(b"router ") && name.ends_with(b" egress");
-                }
+                (NAME, Wire::Bytes(name)) => span.is_upstream = is_upstream(name, bytes),
                 (START, Wire::Fixed64(time)) => span.start_unix_nanos = time,
                 (END, Wire::Fixed64(time)) => span.end_unix_nanos = time,
                 _ => {}

@@ -272,7 +272,7 @@ fn owned(text: Option<Cow<'_, str>>) -> Option<String> {
 
 /// A span has its family, but only the rules know which of its names and versions are the product's.
 fn client(names: &Names<'_>, rules: &Rules, rename: bool) -> Client {
-    let user_agent = names.user_agent.long();
+    let user_agent = names.user_agent.user_agent();
     let [
         stored,
         hint,
@@ -301,12 +301,15 @@ fn client(names: &Names<'_>, rules: &Rules, rename: bool) -> Client {
         declared_version: declared_version.as_deref(),
     });
     let family = (stored.as_deref().filter(|_| !rename)).unwrap_or(verdict.family);
+    // The product that a browser's User-Agent named last may have been cut off. 5.0 is not its version.
+    let is_cut_off = family != verdict.family && verdict.name == Some("Mozilla");
     let stated = version.as_deref().filter(|_| family != verdict.family);
+    let version = verdict.version.or(stated).filter(|_| !is_cut_off);
     let name = verdict.name.filter(|_| matches!(family, OTHER | SDK));
     Client {
         family: family.to_owned(),
         name: name.map(str::to_owned),
-        version: verdict.version.or(stated).map(str::to_owned),
+        version: version.map(str::to_owned),
     }
 }
 

@@ -8,6 +8,7 @@ mod upstream;
 use self::sighting::{Hop, Outline, TOLERANCE_MILLIS, Witness};
 pub use self::sighting::{Ids, Rank, Sighting};
 use self::upstream::Upstreams;
+pub use self::upstream::is_upstream;
 use super::recent::Recent;
 
 /// How long a server's spans are passed over after one of them repeated the filter's.
@@ -107,8 +108,10 @@ impl Ledger {
 
     fn linked(&self, span: &Sighting, parent: u64) -> Option<Hop> {
         let parent = (parent != 0).then(|| self.spans.get(parent)).flatten();
-        let mut linked = parent.into_iter().chain(self.children.get(span.ids.own));
-        Some(linked.find(|it| it.same_operation(&span.witness))?.hop)
+        let linked = parent.into_iter().chain(self.children.get(span.ids.own));
+        let same = linked.filter(|it| it.same_operation(&span.witness));
+        same.map(|it| it.hop)
+            .min_by_key(|hop| hop.rank == Rank::Unfiltered)
     }
 
     /// While an upstream span is awaited, nesting in time stands in for the link that it will bring.

@@ -3,10 +3,23 @@
 //! Envoy often ends one just after its parent, so it may come in the next export. Until it does,
 //! nothing links the two hops, and this knows which spans are in that state.
 
+use mcp_identity_proto::otlp::wire::{self, Value as Wire};
+
 use crate::insight::recent::Recent;
 
 /// A service is expected to make upstream spans until this many of its spans in a row had none.
 const PATIENCE: u8 = 16;
+
+/// The name alone cannot tell: a caller can choose that of Envoy's server span, with a header.
+#[inline]
+pub fn is_upstream(name: &[u8], span: &[u8]) -> bool {
+    const KIND: u32 = 6;
+    const SERVER: u64 = 2;
+    name.starts_with(b"router ")
+        && name.ends_with(b" egress")
+        && !wire::fields(span)
+            .any(|it| matches!((it.number, it.value), (KIND, Wire::Varint(SERVER))))
+}
 
 pub struct Upstreams {
     parents: Recent<u64>,
