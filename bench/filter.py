@@ -52,7 +52,7 @@ def check_work(name: str, contender: Contender) -> None:
         contender.load(opening, 1)
     tags = contender.tags(traffic)
     if contender.kind == "ours" and name in (OUTSIDE, "not JSON"):
-        require(tags == "- - -", f"ours read {name}: {tags}")
+        require(tags == "-", f"ours read {name}: {tags}")
     elif contender.kind == "ours":
         wanted = (CLIENT, '"search"', '"mcp.outcome":"ok"', '"mcp.auth.subject"')
         require(all(part in tags for part in wanted), f"ours misread {name}: {tags}")

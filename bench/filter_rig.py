@@ -95,7 +95,9 @@ class Contender(Envoy):
         # Its cost would fall on every contender alike, and so bring their ratios closer to 1.
         config.manager.pop("early_header_mutation_extensions", None)
         tracing = config.manager["tracing"]
-        tracing["custom_tags"] = {"ours": tracing["custom_tags"], "native": _native_tags()}.get(kind, [])
+        # As in the mesh manifests: the record holds all that the example's other two tags repeat.
+        record_tag = [tag for tag in tracing["custom_tags"] if tag["tag"] == "mcp.record"]
+        tracing["custom_tags"] = {"ours": record_tag, "native": _native_tags()}.get(kind, [])
         # Only a request that asks is logged, with what its span's tags hold.
         [log] = config.manager["access_log"]
         log["filter"] = {"header_filter": {"header": {"name": "x-show-tags", "present_match": True}}}
