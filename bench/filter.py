@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import cycle
 
 from bench.filter_rig import CLIENT, Contender, Traffic, handshake, tool_call
 from bench.filter_servers import StreamingServer, canned_server
@@ -20,6 +20,8 @@ KINDS = ("none", "empty", "native", "ours")
 CPU, P50, P99 = "CPU µs", "p50 µs", "p99 µs"
 # The request counts below take about this long.
 SECONDS = 0.2
+# Two Envoys with one configuration can differ by a tenth for as long as they run, so rounds take several in turn.
+COPIES = 5
 RATE = 2000
 KIB = 1024
 
@@ -28,7 +30,7 @@ ROW = {"id": 12345, "ok": True, "tags": ["a", "bc"], "x": -1.5}
 SESSION = {"mcp-protocol-version": "2025-11-25", "mcp-session-id": "0b7e4c1d9a2f4e6b8c3d5a7f1e9b2c4d"}
 
 SMALL = Traffic(tool_call("x" * 23), 2000)
-OUTSIDE, PACED = "outside `paths`", "SSE, 100 events one by one"
+OUTSIDE, PACED, LATENCY = "outside `paths`", "SSE, 100 events one by one", "latency"
 TRAFFIC = {
     "320 B": SMALL,
     "320 B, HTTP/2": replace(SMALL, http2=True),
@@ -42,6 +44,8 @@ TRAFFIC = {
     OUTSIDE: replace(SMALL, path="/other"),
     "not JSON": replace(SMALL, headers={"content-type": "text/plain"}),
 }
+
+Results = dict[tuple[str, str], dict[str, Figure]]
 
 
 def check_work(name: str, contender: Contender) -> None:
@@ -76,35 +80,38 @@ def latency(contender: Contender, scale: float) -> Sample:
     return {P50: cuts[49], P99: cuts[98]}
 
 
-def suite(options: Options) -> Iterator[str]:
+def measure_row(row: str, kinds: list[str], options: Options) -> Results:
+    """Each row has its own Envoys, and the runs that a ratio compares are close together."""
     scale = (options.seconds or SECONDS) / SECONDS
+    name = "320 B" if row == LATENCY else row
+
+    def run_next(copies: Iterator[Contender]) -> Sample:
+        return latency(next(copies), scale) if row == LATENCY else cpu(next(copies), TRAFFIC[name], scale)
+
     with ExitStack() as stack:
         sink = stack.enter_context(Sink())
-        canned, streaming = stack.enter_context(canned_server()), stack.enter_context(StreamingServer())
-        running: dict[tuple[str, int, bool], Contender] = {}
+        server = stack.enter_context(StreamingServer()) if row == PACED else stack.enter_context(canned_server())
 
-        def contender(name: str, kind: str) -> Contender:
-            key = (kind, (streaming if name == PACED else canned).port, name == OUTSIDE and kind == "ours")
-            if key not in running:
-                configuration = {"paths": ["/mcp"]} if key[2] else None
-                running[key] = stack.enter_context(Contender(kind, key[1], sink.port, configuration))
-            return running[key]
+        def start(kind: str) -> Contender:
+            configuration = {"paths": ["/mcp"]} if (row, kind) == (OUTSIDE, "ours") else None
+            contender = stack.enter_context(Contender(kind, server.port, sink.port, configuration))
+            check_work(name, contender)
+            cpu(contender, TRAFFIC[name], scale)
+            return contender
 
-        cases = {}
-        for name, kind in product(TRAFFIC, KINDS):
-            if options.only.search(f"{name}/{kind}"):
-                check_work(name, contender(name, kind))
-                cases[name, kind] = partial(cpu, contender(name, kind), TRAFFIC[name], scale)
-                cases[name, kind]()
-        for kind in KINDS:
-            if options.only.search(f"latency/{kind}"):
-                cases["latency", kind] = partial(latency, contender("320 B", kind), scale)
-        # One row at a time, so that the runs which a ratio compares are close together.
-        results: dict[tuple[str, str], dict[str, Figure]] = {}
-        for row in (*TRAFFIC, "latency"):
-            results |= interleave({key: run for key, run in cases.items() if key[0] == row}, options, rounds=15)
-        served = sum(each.served for each in running.values())
+        running = {kind: [start(kind) for _ in range(1 if options.quick else COPIES)] for kind in kinds}
+        cases = {(row, kind): partial(run_next, cycle(copies)) for kind, copies in running.items()}
+        results = interleave(cases, options, rounds=15)
+        served = sum(each.served for copies in running.values() for each in copies)
         wait_for(lambda: sink.counts().spans == served, f"one span for each of {served} requests")
+        return results
+
+
+def suite(options: Options) -> Iterator[str]:
+    results: Results = {}
+    for row in (*TRAFFIC, LATENCY):
+        if kinds := [kind for kind in KINDS if options.only.search(f"{row}/{kind}")]:
+            results |= measure_row(row, kinds, options)
 
     def figure(name: str, kind: str, measure: str = CPU) -> Figure | None:
         return results.get((name, kind), {}).get(measure)
@@ -124,7 +131,7 @@ def suite(options: Options) -> Iterator[str]:
     )
     yield table(
         [f"Latency at {RATE:,} requests a second", "No filter", "Empty Wasm", "Native", "Ours"],
-        ([measure, *(figure("latency", kind, measure) for kind in KINDS)] for measure in (P50, P99)),
+        ([measure, *(figure(LATENCY, kind, measure) for kind in KINDS)] for measure in (P50, P99)),
     )
     yield targets(
         [
