@@ -1,5 +1,6 @@
 //! A bounded memory of recent things, keyed by their digests.
 
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::HashMap;
@@ -61,16 +62,35 @@ impl Recent<()> {
     }
 }
 
-impl<T> Recent<Vec<T>> {
-    pub fn push(&mut self, key: u64, item: T) {
+impl<T> Recent<VecDeque<T>> {
+    /// Appends to a list, which keeps only its last `longest` items.
+    pub fn push(&mut self, key: u64, item: T, longest: usize) {
         self.count_write();
-        self.young.entry(key).or_default().push(item);
+        let list = self.young.entry(key).or_default();
+        if list.len() == longest {
+            list.pop_front();
+        }
+        list.push_back(item);
     }
 
     /// The lists of both generations under two different keys.
-    pub fn lists(&mut self, keys: [u64; 2]) -> impl Iterator<Item = &mut Vec<T>> {
+    pub fn lists(&mut self, keys: [u64; 2]) -> impl Iterator<Item = &mut VecDeque<T>> {
         let [old, young] =
             [&mut self.old, &mut self.young].map(|it| it.get_disjoint_mut(keys.each_ref()));
         old.into_iter().chain(young).flatten()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_keeps_its_newest_items() {
+        let mut recent = Recent::new(100);
+        (0..10).for_each(|item| recent.push(1, item, 3));
+        recent.push(2, 42, 3);
+        let kept: Vec<_> = recent.lists([1, 2]).flatten().map(|item| *item).collect();
+        assert_eq!(kept, [7, 8, 9, 42]);
     }
 }

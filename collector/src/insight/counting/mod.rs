@@ -5,6 +5,8 @@
 mod sighting;
 mod upstream;
 
+use std::collections::VecDeque;
+
 use self::sighting::{Hop, Outline, TOLERANCE_MILLIS, Witness};
 pub use self::sighting::{Ids, Rank, Sighting};
 use self::upstream::Upstreams;
@@ -13,8 +15,8 @@ use super::recent::Recent;
 
 /// How long a server's spans are passed over after one of them repeated the filter's.
 const BEHIND_FILTER_MILLIS: u64 = 60 * 60 * 1000;
-/// The most spans of a list that one lookup compares, which bounds the cost of a span.
-const MOST_COMPARED: usize = 1024;
+/// A lookup compares all of a list, so this bounds the cost of a span.
+const LONGEST_LIST: usize = 1024;
 
 /// What a span adds to the count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +38,7 @@ pub struct Ledger {
     /// For each trace, the last span that came ahead of its upstream span.
     ahead: Recent<Sighting>,
     /// By operation, time and kind. Appending to a list touches less memory than a table's entry.
-    lists: Recent<Vec<Outline>>,
+    lists: Recent<VecDeque<Outline>>,
     /// For plain spans and for the filter's, the first service seen and whether there was a second.
     /// With one Envoy and nothing else, no list is ever searched.
     services: [Option<(u16, bool)>; 2],
@@ -164,7 +166,7 @@ impl Ledger {
         let keys =
             [earliest, earliest + 2 * TOLERANCE_MILLIS].map(|at| span.list_key(is_record, at));
         let lists = self.lists.lists(keys);
-        let found = lists.flat_map(|list| list.iter_mut().rev().take(MOST_COMPARED));
+        let found = lists.flat_map(|list| list.iter_mut().rev());
         let found = found.filter(|it| test(it));
         let found = found.filter_map(|it| Some(((it.trace != span.trace, span.distance(it)?), it)));
         Some(found.min_by_key(|(order, _)| *order)?.1)
@@ -176,7 +178,7 @@ impl Ledger {
             self.services[usize::from(rank.is_record())].get_or_insert((service, false));
         *several |= *first != service;
         let key = span.list_key(rank.is_record(), span.start_millis);
-        self.lists.push(key, span.outline(is_single));
+        self.lists.push(key, span.outline(is_single), LONGEST_LIST);
     }
 
     /// Notes a server that is behind the filter. Its spans often arrive first and know less.
