@@ -25,13 +25,14 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    /// Also fills in those parts of `call` that come straight from `others`.
+    /// Also fills in those parts of `call` that come straight from `others`. Only events read its lists.
     #[inline]
     pub fn gather(
         others: &[Other<'a>],
         call: &mut Call<'a>,
         cleaner: Cleaner<'a>,
         scrubber: &Scrubber<'_>,
+        for_events: bool,
     ) -> Self {
         let clean = |text| cleaner.sanitise(text, LONG);
         let list = |pair: Pair<'a>| {
@@ -62,10 +63,11 @@ impl<'a> Facts<'a> {
                     call.http_status = parsed(pair).or_else(|| pair.integer()?.try_into().ok())
                 }
                 Role::Mismatch => call.mismatch = parsed(pair).or_else(|| flag(pair)),
-                Role::Capabilities => call.capabilities = list(pair),
-                Role::Scopes => call.scopes = list(pair),
+                Role::Capabilities if for_events => call.capabilities = list(pair),
+                Role::Scopes if for_events => call.scopes = list(pair),
                 Role::Unknown
-                    if pair.key.starts_with(attr::CONTEXT_PREFIX.as_bytes())
+                    if for_events
+                        && pair.key.starts_with(attr::CONTEXT_PREFIX.as_bytes())
                         && call.context.len() < MAX_CONTEXT =>
                 {
                     let text = pair

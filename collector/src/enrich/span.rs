@@ -101,7 +101,13 @@ impl<'a> SpanWriter<'a> {
         }
 
         (call.origin, call.service) = (origin, self.service);
-        let facts = Facts::gather(&attributes.others, &mut call, attributes.cleaner, &scrubber);
+        let facts = Facts::gather(
+            &attributes.others,
+            &mut call,
+            attributes.cleaner,
+            &scrubber,
+            insight.writes_events(),
+        );
         let identifier = Identifier {
             key: self.key,
             default_issuer: enricher.default_issuer.as_deref(),

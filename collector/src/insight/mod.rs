@@ -87,6 +87,10 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    pub fn writes_events(&self) -> bool {
+        self.drafts.is_some()
+    }
+
     pub fn call(&mut self, call: &Call<'_>, keyed_hash: KeyedHash<'_>) {
         if (self.insights.service.as_deref()).is_some_and(|only| call.service != Some(only)) {
             return;
