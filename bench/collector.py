@@ -17,6 +17,7 @@ from bench.peers import Missing, Otelcol, Relay, Rotel, otelcol_binary, rotel_bi
 from bench.runner import (
     Figure,
     Options,
+    Results,
     Sample,
     Target,
     cpu_seconds,
@@ -132,9 +133,6 @@ def measure(contender: Contender, load: Load, seconds: float) -> Sample:
             IDLE: idle,
             REFUSED: 100 * sent.refused / sent.offered,
         }
-
-
-Results = dict[tuple[str, str], dict[str, Figure]]
 
 
 def judge(results: Results) -> Iterator[Target]:

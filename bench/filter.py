@@ -13,7 +13,7 @@ from itertools import cycle
 from bench.filter_rig import CLIENT, Contender, Traffic, handshake, tool_call
 from bench.filter_servers import StreamingServer, canned_server
 from bench.otlp_load import Sink
-from bench.runner import Figure, Options, Sample, Target, cpu_seconds, interleave, require, table, targets
+from bench.runner import Figure, Options, Results, Sample, Target, cpu_seconds, interleave, require, table, targets
 from stack.process import wait_for
 
 KINDS = ("none", "empty", "native", "ours")
@@ -44,8 +44,6 @@ TRAFFIC = {
     OUTSIDE: replace(SMALL, path="/other"),
     "not JSON": replace(SMALL, headers={"content-type": "text/plain"}),
 }
-
-Results = dict[tuple[str, str], dict[str, Figure]]
 
 
 def check_work(name: str, contender: Contender) -> None:

@@ -1,12 +1,13 @@
 """What all suites share: interleaved rounds, readings of a process, and tables."""
 
 from bench.runner.readings import Usage, cpu_seconds, hardware, peak_mib, resident_mib, run_to_end
-from bench.runner.rounds import Figure, Options, Sample, interleave, progress, require
+from bench.runner.rounds import Figure, Options, Results, Sample, interleave, progress, require
 from bench.runner.tables import Target, table, targets
 
 __all__ = [
     "Figure",
     "Options",
+    "Results",
     "Sample",
     "Target",
     "Usage",

@@ -45,6 +45,10 @@ class Figure:
         return f"{rounded(self.median)} ({rounded(min(self.values))} to {rounded(max(self.values))})"
 
 
+Results = dict[tuple[str, str], dict[str, Figure]]
+"""The figures of each case, for cases that are a load and a contender."""
+
+
 def rounded(value: float) -> str:
     """Three significant digits, which is more than any figure here repeats to."""
     return f"{float(f'{value:.3g}'):,.10g}"
