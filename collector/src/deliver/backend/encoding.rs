@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::sync::Arc;
 
+use buf_list::BufList;
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
@@ -16,24 +17,17 @@ use crate::config::Compression;
 /// Spans repeat so much that higher levels gain little for their time.
 const LEVEL: u32 = 2;
 
-/// Joining export requests merges them.
-pub fn message(batch: &[Bytes], compression: Compression, budget: &Arc<Budget>) -> Bytes {
-    match (compression, batch) {
-        (Compression::None, [only]) => only.clone(),
-        (Compression::None, _) => {
-            let mut joined = budget.spares.take(batch.iter().map(Bytes::len).sum());
-            batch
-                .iter()
-                .for_each(|request| joined.extend_from_slice(request));
-            budget.hold(joined)
-        }
-        (Compression::Gzip, _) => {
+/// Export requests that are sent one after another read as one, so merging them copies nothing.
+pub fn message(batch: Vec<Bytes>, compression: Compression, budget: &Arc<Budget>) -> BufList {
+    match compression {
+        Compression::None => BufList::from_iter(batch),
+        Compression::Gzip => {
             let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::new(LEVEL));
             // Writing to a vector cannot fail.
             let _ = batch
                 .iter()
                 .try_for_each(|request| encoder.write_all(request));
-            budget.hold(encoder.finish().unwrap_or_default())
+            budget.hold(encoder.finish().unwrap_or_default()).into()
         }
     }
 }

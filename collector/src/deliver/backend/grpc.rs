@@ -3,11 +3,11 @@
 //! The request is framed here, because tonic's client would copy every message once more. The
 //! status is parsed here too, because tonic's parser panics on details that are not base64.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use buf_list::BufList;
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, TE};
 use http::{HeaderMap, HeaderValue};
@@ -17,25 +17,23 @@ use mcp_identity_core::retry::Response;
 use percent_encoding::percent_decode;
 use prost::Message;
 use tonic::Code;
-use tonic::body::Body;
 use tonic_types::RpcStatusExt;
 
-use super::{Parsed, RawResponse, encoding};
+use super::{Body, Parsed, RawResponse, encoding};
 
-pub fn request(headers: &mut HeaderMap, message: Bytes, is_gzip: bool) -> Body {
+pub fn request(headers: &mut HeaderMap, message: BufList, is_gzip: bool) -> Body {
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
     headers.insert(TE, HeaderValue::from_static("trailers"));
     headers.insert("grpc-accept-encoding", HeaderValue::from_static("gzip"));
     if is_gzip {
         headers.insert("grpc-encoding", HeaderValue::from_static("gzip"));
     }
-    let prefix = [
-        &[u8::from(is_gzip)],
-        &(message.len() as u32).to_be_bytes()[..],
-    ]
-    .concat();
-    let frames = [prefix.into(), message].map(|data| Ok::<_, Infallible>(Frame::data(data)));
-    Body::new(StreamBody::new(futures_util::stream::iter(frames)))
+    let length = (message.num_bytes() as u32).to_be_bytes();
+    let prefix = Bytes::from([&[u8::from(is_gzip)], &length[..]].concat());
+    let framed = BufList::from_iter([prefix].into_iter().chain(message));
+    // As a stream, since gRPC clients send no content-length.
+    let frames = futures_util::stream::iter([Ok(Frame::data(framed))]);
+    Body::new(StreamBody::new(frames))
 }
 
 pub fn parse(raw: &RawResponse) -> Parsed {

@@ -2,22 +2,21 @@
 
 use std::time::{Duration, SystemTime};
 
-use bytes::Bytes;
+use buf_list::BufList;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue};
 use http_body_util::Full;
 use mcp_identity_core::retry::Response;
 use prost::Message;
 use serde_json::{Map, Value};
-use tonic::body::Body;
 
-use super::{Parsed, RawResponse, encoding};
+use super::{Body, Parsed, RawResponse, encoding};
 
 const PROTOBUF: [&str; 2] = ["application/x-protobuf", "application/protobuf"];
 /// Field 1, with a length.
 const PARTIAL_SUCCESS_TAG: &[u8] = &[0x0a];
 
-pub fn request(headers: &mut HeaderMap, message: Bytes, is_gzip: bool) -> Body {
+pub fn request(headers: &mut HeaderMap, message: BufList, is_gzip: bool) -> Body {
     headers.insert(
         CONTENT_TYPE,
         HeaderValue::from_static("application/x-protobuf"),

@@ -6,6 +6,7 @@ mod http;
 #[cfg(test)]
 mod tests;
 
+use std::convert::Infallible;
 use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,8 +14,10 @@ use std::time::Duration;
 
 use ::http::header::{CONTENT_TYPE, USER_AGENT};
 use ::http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
+use buf_list::BufList;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Limited};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Error as ClientError;
@@ -32,7 +35,8 @@ use crate::budget::Budget;
 use crate::config::{Compression, Protocol, Route};
 use crate::reload::Live;
 
-type Client = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, tonic::body::Body>;
+type Body = BoxBody<BufList, Infallible>;
+type Client = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, Body>;
 
 const PRODUCT: &str = concat!("mcp-identity/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -83,7 +87,7 @@ struct BackendTransport(Backend, Arc<Budget>);
 impl Transport for BackendTransport {
     fn export(&self, requests: Vec<Bytes>, timeout: Duration) -> BoxFuture<'_, Reply> {
         let Self(backend, budget) = self;
-        let message = encoding::message(&requests, backend.route.compression, budget);
+        let message = encoding::message(requests, backend.route.compression, budget);
         Box::pin(backend.export(message, timeout))
     }
 }
@@ -110,7 +114,7 @@ impl Backend {
         }
     }
 
-    async fn export(&self, message: Bytes, timeout: Duration) -> Reply {
+    async fn export(&self, message: BufList, timeout: Duration) -> Reply {
         let client = self.client();
         match tokio::time::timeout(timeout, self.post(&client, message)).await {
             Ok(Ok(raw)) => self.reply(&raw),
@@ -124,7 +128,7 @@ impl Backend {
         }
     }
 
-    async fn post(&self, client: &Client, message: Bytes) -> Result<RawResponse, ClientError> {
+    async fn post(&self, client: &Client, message: BufList) -> Result<RawResponse, ClientError> {
         let route = &self.route;
         let (mut headers, is_gzip) = (
             route.headers.clone(),
