@@ -107,9 +107,7 @@ fn item<'a>(json: &mut Cursor<'a>) -> Option<Option<Value<'a>>> {
 
 fn other_than_text<'a>(json: &mut Cursor<'a>) -> Option<Option<Value<'a>>> {
     use serde_json::Value as Json;
-    let mut values = serde_json::Deserializer::from_slice(json.0).into_iter();
-    let value = values.next()?.ok()?;
-    let source = json.0.split_off(..values.byte_offset())?;
+    let (value, source) = json.parse()?;
     Some(match value {
         Json::Null => None,
         Json::Bool(flag) => Some(Value::Bool(flag)),

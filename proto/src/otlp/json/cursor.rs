@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::Deserializer as _;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer as _};
 
 use super::TextBytes;
 use crate::mcp::json::short_plain_run;
@@ -55,12 +55,17 @@ impl<'a> Cursor<'a> {
             .ok()
     }
 
+    /// The next value as a `T`, and its text.
+    pub fn parse<T: Deserialize<'a>>(&mut self) -> Option<(T, &'a [u8])> {
+        self.peek()?;
+        let mut values = serde_json::Deserializer::from_slice(self.0).into_iter();
+        let value = values.next()?.ok()?;
+        Some((value, self.0.split_off(..values.byte_offset())?))
+    }
+
     /// The text of the next value, whatever its type.
     pub fn value(&mut self) -> Option<&'a [u8]> {
-        self.peek()?;
-        let mut values = serde_json::Deserializer::from_slice(self.0).into_iter::<IgnoredAny>();
-        values.next()?.ok()?;
-        self.0.split_off(..values.byte_offset())
+        self.parse::<IgnoredAny>().map(|(_, text)| text)
     }
 
     #[inline(always)]
