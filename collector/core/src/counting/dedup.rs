@@ -40,14 +40,13 @@ pub struct Deduplicator {
     traces: Recent<()>,
     has_upstream_spans: bool,
     has_sdk_spans: bool,
-    has_record_with_parent: bool,
     /// For each service that seems to be behind the filter, how many more of its spans may wait.
     /// A matched span earns two and a waiting span costs one, so a chance match costs little.
     credits: Recent<u32>,
 }
 
 impl Deduplicator {
-    /// It remembers between `remembered_spans` and twice as many.
+    /// It remembers at least the last `remembered_spans`.
     pub fn new(remembered_spans: usize) -> Self {
         Self {
             links: Links::new(remembered_spans),
@@ -56,7 +55,6 @@ impl Deduplicator {
             traces: Recent::new(remembered_spans),
             has_upstream_spans: false,
             has_sdk_spans: false,
-            has_record_with_parent: false,
             credits: Recent::new(remembered_spans),
         }
     }
@@ -179,15 +177,12 @@ impl Deduplicator {
 
     fn list_record(&mut self, span: &Fingerprint, is_unmatched: bool) {
         self.records.add(span, is_unmatched);
-        self.has_record_with_parent |= span.ids.parent != 0;
         self.traces.insert(trace_key(span), ());
     }
 
     /// Whether a span that is still to come may tie this record to one that has been decided.
     pub(super) fn may_be_another_hop(&mut self, span: &Fingerprint) -> bool {
-        // Of two hops, the inner one has a parent.
-        let has_inner = self.has_record_with_parent || span.ids.parent != 0;
-        if !has_inner || self.traces.get(trace_key(span)).is_none() {
+        if self.traces.get(trace_key(span)).is_none() {
             return false;
         }
         let (links, skew) = (

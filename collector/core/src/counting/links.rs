@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use super::fingerprint::{Fingerprint, Ids, Operation, Rank};
-use crate::recent::Recent;
+use super::ring::Ring;
 
 /// The most links that are followed in one direction. It also ends a forged cycle.
 const LONGEST_CHAIN: usize = 16;
@@ -33,16 +33,16 @@ pub enum State {
 }
 
 pub struct Links {
-    nodes: Recent<Node>,
+    nodes: Ring<Node>,
     /// A child of each span. A span can have several, and a proxy's is preferred to an SDK's.
-    children: Recent<u64>,
+    children: Ring<u64>,
 }
 
 impl Links {
     pub fn new(remembered_spans: usize) -> Self {
         Self {
-            nodes: Recent::new(remembered_spans),
-            children: Recent::new(remembered_spans),
+            nodes: Ring::new(remembered_spans),
+            children: Ring::new(remembered_spans),
         }
     }
 

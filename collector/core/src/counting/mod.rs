@@ -9,6 +9,7 @@ mod links;
 mod nearby;
 mod pending;
 mod recount;
+mod ring;
 mod tally;
 #[cfg(test)]
 pub(crate) mod tests;
