@@ -101,8 +101,6 @@ pub fn after_top_level_domain(name: &str) -> Option<&str> {
 
 /// The bridge in a name such as `claude-ai (via mcp-remote 0.1.37)`.
 pub fn bridge(name: &str) -> Option<&str> {
-    // Few names have a comment.
-    memchr::memchr(b'(', name.as_bytes())?;
     comment_items(name).find_map(|item| {
         let mut words = item.split_whitespace();
         words
