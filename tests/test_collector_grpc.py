@@ -15,6 +15,8 @@ from stack.process import LOOPBACK, PATIENCE
 MIB = 1 << 20
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"
+# The collector reads a large message into a pooled buffer, and gives a small one straight to tonic.
+PADDINGS = [0, 300_000]
 
 
 @pytest.fixture
@@ -88,11 +90,12 @@ def test_zstd_is_accepted_under_the_size_limit(backend, collector, declares_size
     assert ids(backend.spans) == ids([one, one])
 
 
-def test_a_body_that_is_not_one_whole_message_is_bad_data(backend, collector):
-    message = request(span())
+@pytest.mark.parametrize("padding", PADDINGS)
+def test_a_body_that_is_not_one_whole_message_is_bad_data(backend, collector, padding):
+    message = request(span(padding=padding))
     whole = frame(message)
     for body in (b"", whole[:3], whole[:-1], whole + b"\0", whole + whole, frame(message, 1), frame(message, 2)):
-        assert grpc_code(collector, body) == grpc.StatusCode.INVALID_ARGUMENT, body
+        assert grpc_code(collector, body) == grpc.StatusCode.INVALID_ARGUMENT, (body[:5], len(body))
     assert grpc_code(collector, frame(message, 1), "snappy") == grpc.StatusCode.UNIMPLEMENTED
     assert grpc_code(collector, struct.pack(">BI", 0, 2**32 - 1)) == grpc.StatusCode.RESOURCE_EXHAUSTED
     assert (backend.attempts, refusals(collector)) == ([], 9)
@@ -104,3 +107,14 @@ def test_a_message_may_arrive_a_byte_at_a_time(backend, collector):
     body = frame(zstandard.compress(request(one)), 1)
     assert grpc_code(collector, (bytes([byte]) for byte in body), "zstd") == grpc.StatusCode.OK
     assert ids(backend.spans) == ids([one])
+
+
+@pytest.mark.parametrize("first_piece", [3, 5, 1000])
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_large_message_may_arrive_in_pieces(backend, collector, first_piece, is_compressed):
+    one = span(padding=PADDINGS[-1])
+    body = frame(zstandard.compress(request(one)), 1) if is_compressed else frame(request(one))
+    pieces = [body[:first_piece], body[first_piece:-1], body[-1:]]
+    assert grpc_code(collector, iter(pieces), "zstd") == grpc.StatusCode.OK
+    assert ids(backend.spans) == ids([one])
+    assert backend.spans[0].attributes["padding"] == one.attributes[0].value.string_value

@@ -13,10 +13,15 @@ const MAX_POOLED_BYTES: usize = 16 << 20;
 pub struct BufferPool(Mutex<Vec<Vec<u8>>>);
 
 impl BufferPool {
+    /// Whether buffers of `size` bytes are reused.
+    pub(crate) fn keeps(size: usize) -> bool {
+        SIZES.contains(&size)
+    }
+
     /// An empty buffer with room for `size`. Large sizes are rounded up to a power of two, so that
     /// buffers can be reused. Pages that are never written take no memory.
     pub fn take(&self, size: usize) -> Vec<u8> {
-        if !SIZES.contains(&size) {
+        if !Self::keeps(size) {
             return Vec::with_capacity(size);
         }
         let size = size.next_power_of_two();
@@ -29,7 +34,7 @@ impl BufferPool {
 
     /// Returns a buffer to the pool, and frees the oldest ones if the pool is full.
     pub fn give(&self, mut buffer: Vec<u8>) {
-        if !SIZES.contains(&buffer.capacity()) || !buffer.capacity().is_power_of_two() {
+        if !Self::keeps(buffer.capacity()) || !buffer.capacity().is_power_of_two() {
             return;
         }
         buffer.clear();

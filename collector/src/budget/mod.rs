@@ -148,6 +148,10 @@ impl Lease {
         std::mem::replace(buffer, next.into()).recycle(&self.budget.spares);
     }
 
+    pub(crate) fn budget(&self) -> &Arc<Budget> {
+        &self.budget
+    }
+
     pub(crate) fn priority(&self) -> Priority {
         self.priority
     }

@@ -87,6 +87,22 @@ impl LimitedBody {
         Ok(None)
     }
 
+    /// `chunk` and the chunks after it, until there are `size` bytes or the body ends.
+    pub async fn extend_to(&mut self, chunk: Bytes, size: usize) -> Result<Bytes, Refusal> {
+        if chunk.len() >= size {
+            return Ok(chunk);
+        }
+        let mut bytes = self.lease.buffer(size);
+        bytes.extend_from_slice(&chunk);
+        drop(chunk);
+        while bytes.len() < size
+            && let Some(chunk) = self.chunk().await?
+        {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(self.lease.budget().hold(bytes))
+    }
+
     /// The whole body.
     pub async fn collect(mut self) -> Result<(Buffer, Lease), Refusal> {
         let declared = (self.body.0.as_ref()).map_or(0, |body| body.size_hint().lower() as usize);

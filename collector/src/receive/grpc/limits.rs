@@ -21,7 +21,7 @@ use tonic::{Code, Status};
 use tower::{Service, ServiceExt};
 
 use super::status;
-use crate::budget::{Buffer, Lease};
+use crate::budget::{Buffer, BufferPool, Lease};
 use crate::receive::Receiver;
 use crate::receive::body::{DrainOnDrop, LimitedBody};
 use crate::receive::inflate::Encoding;
@@ -158,12 +158,8 @@ struct Chunks {
 
 impl Chunks {
     async fn next(mut self) -> Result<Option<(Frame<Bytes>, Self)>, Status> {
-        if let Some(rest) = self.after_prefix.take() {
-            return Ok(Some((Frame::data(rest), self)));
-        }
-        match self.body.chunk().await {
-            Ok(Some(chunk)) if self.is_compressed.is_some() => Ok(Some((Frame::data(chunk), self))),
-            Ok(Some(first)) => Ok(Some((Frame::data(self.split_prefix(first)), self))),
+        match self.chunk().await {
+            Ok(Some(chunk)) => Ok(Some((Frame::data(chunk), self))),
             Ok(None) => {
                 self.admitted.replace(State::Read {
                     lease: self.body.lease,
@@ -176,6 +172,34 @@ impl Chunks {
                 self.admitted.replace(State::Refused(refusal));
                 Err(Status::aborted("refused"))
             }
+        }
+    }
+
+    async fn chunk(&mut self) -> Result<Option<Bytes>, Refusal> {
+        if let Some(rest) = self.after_prefix.take() {
+            return Ok(Some(rest));
+        }
+        match self.body.chunk().await? {
+            Some(first) if self.is_compressed.is_none() => {
+                let first = self.read_ahead(first).await?;
+                Ok(Some(self.split_prefix(first)))
+            }
+            chunk => Ok(chunk),
+        }
+    }
+
+    /// Lets a message of a size that the pool keeps arrive in a pooled buffer.
+    ///
+    /// tonic allocates a buffer for each message, and the allocator keeps as many for each thread
+    /// as that thread ever had at once. Given a whole message, tonic needs its buffer only briefly.
+    async fn read_ahead(&mut self, first: Bytes) -> Result<Bytes, Refusal> {
+        let length = match first.first_chunk::<PREFIX>() {
+            Some(&[_, length @ ..]) => u32::from_be_bytes(length) as usize,
+            None => 0,
+        };
+        match BufferPool::keeps(length) && length <= self.admitted.limit {
+            true => self.body.extend_to(first, PREFIX + length).await,
+            false => Ok(first),
         }
     }
 
