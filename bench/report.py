@@ -122,14 +122,11 @@ def suite(options: Options) -> Iterator[str]:
 
         def measure(name: str, count: int, all_new: bool) -> Sample:
             path = written(Path(folder, name), count, all_new)
-            with tempfile.TemporaryFile() as answer:
-                usage = run_to_end([collector_binary(), "report", path, "--format", "json"], answer)
-                answer.seek(0)
-                totals = json.load(answer)["totals"]
+            cost, answer = run_to_end([collector_binary(), "report", path, "--format", "json"])
+            totals = json.loads(answer)["totals"]
             expected = (count, count if all_new else USERS)
             require((totals["calls"], totals["users"]) == expected, f"the report of {name} has {totals}")
-            size = path.stat().st_size / 2**20
-            return {"file": size, "seconds": usage.seconds, "cpu": usage.cpu_seconds, "memory": usage.peak_mib}
+            return {"file": path.stat().st_size / 2**20, **cost}
 
         results = interleave({label: partial(measure, *case) for label, case in inputs.items()}, options, rounds=3)
 

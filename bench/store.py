@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from bench.otlp_load import load_program
@@ -53,21 +53,17 @@ def bytes_a_call(store: Path, calls: int) -> Figure:
 
 
 def report(store: Path, calls: int) -> Sample:
-    with tempfile.TemporaryFile() as answer:
-        usage = run_to_end([collector_binary(), "report", store, "--format", "json"], answer)
-        answer.seek(0)
-        found = json.load(answer)["totals"]["calls"]
+    cost, answer = run_to_end([collector_binary(), "report", store, "--format", "json"])
+    found = json.loads(answer)["totals"]["calls"]
     require(found == calls, f"the report has {found} of {calls} calls")
-    return {"seconds": usage.seconds, "cpu": usage.cpu_seconds, "memory": usage.peak_mib}
+    return cost
 
 
 def duckdb(store: Path, calls: int) -> Sample:
-    with tempfile.TemporaryFile() as answer:
-        usage = run_to_end([sys.executable, "-c", DUCKDB, ROOT / "sql/duckdb.sql", store], answer)
-        answer.seek(0)
-        found = int(answer.read().split()[-1])
+    cost, answer = run_to_end([sys.executable, "-c", DUCKDB, ROOT / "sql/duckdb.sql", store])
+    found = int(answer.split()[-1])
     require(found == calls, f"DuckDB has {found} of {calls} calls")
-    return {"seconds": usage.seconds, "cpu": usage.cpu_seconds, "memory": usage.peak_mib}
+    return cost
 
 
 def page_seconds(store: Path) -> dict[str, tuple[float, float]]:
@@ -99,8 +95,7 @@ def suite(options: Options) -> Iterator[str]:
         if not results:
             return
         pages = page_seconds(merged())
-        one_file = partial(fill_one_file, folder)
-        sizes = {f"A file of {count:,} calls": one_file(count) for count in (100, 1000, 10_000)}
+        sizes = {f"A file of {count:,} calls": fill_one_file(folder, count) for count in (100, 1000, 10_000)}
         sizes["As written"] = bytes_a_call(written(calls), calls)
         sizes["Compacted"] = bytes_a_call(merged(), calls)
 

@@ -4,11 +4,10 @@ import os
 import platform
 import re
 import subprocess
+import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 
 def cpu_seconds(pid: int) -> float:
@@ -31,22 +30,21 @@ def _mib(file: Path, field: str) -> float:
     return int(kib) / 1024
 
 
-@dataclass(frozen=True)
-class Usage:
-    seconds: float
-    cpu_seconds: float
-    peak_mib: float
+def run_to_end(command: Sequence[str | Path]) -> tuple[dict[str, float], bytes]:
+    """The seconds, CPU seconds and peak MiB of a command, and its output.
 
-
-def run_to_end(command: Sequence[str | Path], stdout: IO[bytes] | int = subprocess.DEVNULL) -> Usage:
-    """Measures a command that ends by itself. Linux starts a child's peak at this process's own, so keep that low."""
+    Linux starts a child's peak at this process's own, so keep that low.
+    """
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=stdout) as process:
+    with tempfile.TemporaryFile() as output, subprocess.Popen(command, stdout=output) as process:
         _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        cost = {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "memory": usage.ru_maxrss / 1024}
+        return cost, output.read()
 
 
 def hardware() -> str:
