@@ -1,46 +1,92 @@
 //! Numbers users or accounts. There is no limit, because their counts must be exact.
 
+use std::hash::BuildHasher;
+
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use mcp_identity_core::recent::digest;
 use mcp_identity_proto::sanitise::{self, LONG};
 
+/// A pseudonym as the collector makes it, in half the space of its hex, or the digest of any other.
+type Key = [u8; 32];
+
 #[derive(Default)]
 pub struct Pseudonyms {
-    indexes: HashMap<u64, u32>,
-    /// Pseudonyms as the collector makes them, in half the space of their hex.
-    bytes: Vec<[u8; 32]>,
-    /// Those of any other form, by index.
+    keys: Vec<Key>,
+    /// Indexes into `keys`. A map would hold each key again.
+    indexes: HashTable<u32>,
+    hasher: RandomState,
+    /// The pseudonyms that are not hex, by index.
     texts: HashMap<u32, Box<str>>,
 }
 
 impl Pseudonyms {
     pub fn index(&mut self, pid: &str) -> usize {
-        *self.indexes.entry(digest(pid)).or_insert_with(|| {
-            let index = self.bytes.len() as u32;
-            let bytes = const_hex::decode_to_array(pid).ok();
-            if bytes.is_none() {
-                let text = sanitise::text(pid.as_bytes(), LONG).unwrap_or_default();
-                self.texts.insert(index, text.into());
-            }
-            self.bytes.push(bytes.unwrap_or_default());
-            index
-        }) as usize
+        let (key, is_hex) = key_of(pid);
+        if let Some(index) = self.index_of(key) {
+            return index;
+        }
+        let index = self.keys.len() as u32;
+        self.keys.push(key);
+        let hash = |&index: &u32| self.hasher.hash_one(self.keys[index as usize]);
+        self.indexes.insert_unique(hash(&index), index, hash);
+        if !is_hex {
+            let text = sanitise::text(pid.as_bytes(), LONG).unwrap_or_default();
+            self.texts.insert(index, text.into());
+        }
+        index as usize
     }
 
     pub fn find(&self, pid: &str) -> Option<usize> {
-        let exactly = |pid: &str| self.indexes.get(&digest(pid));
-        let found = exactly(pid).or_else(|| exactly(&pid.trim().to_ascii_lowercase()));
-        found.map(|&index| index as usize)
+        let exactly = |pid: &str| self.index_of(key_of(pid).0);
+        exactly(pid).or_else(|| exactly(&pid.trim().to_ascii_lowercase()))
     }
 
     pub fn text(&self, index: usize) -> String {
         match self.texts.get(&(index as u32)) {
             Some(text) => text.to_string(),
-            None => const_hex::encode(self.bytes[index]),
+            None => const_hex::encode(self.keys[index]),
         }
     }
 
     pub fn len(&self) -> usize {
-        self.bytes.len()
+        self.keys.len()
+    }
+
+    fn index_of(&self, key: Key) -> Option<usize> {
+        let has_key = |&index: &u32| self.keys[index as usize] == key;
+        let index = self.indexes.find(self.hasher.hash_one(key), has_key)?;
+        Some(*index as usize)
+    }
+}
+
+/// The key, and whether the pseudonym is hex.
+fn key_of(pid: &str) -> (Key, bool) {
+    if let Ok(key) = const_hex::decode_to_array(pid) {
+        return (key, true);
+    }
+    let mut key = Key::default();
+    key[..8].copy_from_slice(&digest(pid).to_le_bytes());
+    (key, false)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_pseudonym_keeps_its_number_and_its_text() {
+        let pids = (0..1000).flat_map(|n| [format!("{n:064x}"), format!("User-{n}")]);
+        let pids: Vec<_> = pids.collect();
+        let mut table = Pseudonyms::default();
+        for (index, pid) in pids.iter().enumerate().cycle().take(2 * pids.len()) {
+            assert_eq!(table.index(pid), index);
+            assert_eq!(table.find(pid), Some(index));
+            assert_eq!(&table.text(index), pid);
+        }
+        assert_eq!(table.len(), pids.len());
+        assert_eq!(table.find(&format!(" {:064X}\n", 10)), Some(20));
+        assert_eq!(table.find(&format!("{:064x}", 1000)), None);
     }
 }
